@@ -1,0 +1,77 @@
+"""A knowledge graph: names, and facts as rows of ids."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from relatum.errors import RelatumError
+
+PARTS = ("train", "valid", "test")
+
+Ids = NDArray[np.int32]
+
+
+@dataclass(frozen=True, eq=False)
+class Facts:
+    """Distinct triples, as an (n, 3) array of head, relation and tail ids, with a weight for each if asked for."""
+
+    ids: Ids
+    weights: NDArray[np.float32] | None = None
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph:
+    """Facts over named entities and relations. An id is a position in `entity_names` or `relation_names`."""
+
+    entity_names: pa.Array
+    relation_names: pa.Array
+    parts: Mapping[str, Facts]
+    """The true facts under "train", and under "valid" and "test" where those exist. Unsplit, all are under "train"."""
+    split_by: str | None = None
+    """How the parts came about, in words ("given", "seed 0, 80/10/10"); None until the graph is split."""
+    false: Mapping[str, Facts] = field(default_factory=dict)
+    """Rows labelled false, by part. They are never facts."""
+    attributes: pa.Table | None = None
+    """Literal values, as text columns: entity, attribute, value, datatype, language."""
+    source: str = "triples"
+    """What was read: a file's or a data set's name, without its folder."""
+    report: Mapping[str, Any] = field(default_factory=dict)
+    """What reading and splitting counted, as JSON values."""
+    notes: tuple[str, ...] = ()
+    """What a person should know about the reading and the split, as sentences."""
+
+    @cached_property
+    def entities(self) -> list[str]:
+        """The entities' names, in the order of their ids."""
+        return list(self.entity_names.to_pylist())
+
+    @cached_property
+    def relations(self) -> list[str]:
+        """The relations' names, in the order of their ids."""
+        return list(self.relation_names.to_pylist())
+
+    def ids(self, part: str | None = None) -> Ids:
+        """The facts of one part, or of all parts, as an (n, 3) array. A part that is absent is empty."""
+        if part is None:
+            return np.concatenate([self.ids(name) for name in PARTS])
+        if part not in PARTS:
+            raise RelatumError(f"There is no part {part!r}. The parts are: {', '.join(PARTS)}.")
+        return self.parts[part].ids if part in self.parts else np.empty((0, 3), np.int32)
+
+    def triples(self, part: str | None = None) -> list[tuple[str, str, str]]:
+        """The facts of one part, or of all parts, by name."""
+        entities, relations = self.entities, self.relations
+        return [(entities[h], relations[r], entities[t]) for h, r, t in self.ids(part).tolist()]
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{len(facts):,} {name if self.split_by else 'facts'}" for name, facts in self.parts.items())
+        names = f"{len(self.entity_names):,} entities, {len(self.relation_names):,} relations"
+        return f"<Graph {self.source}: {names}, {sizes}>"
