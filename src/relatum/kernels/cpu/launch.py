@@ -1,0 +1,70 @@
+"""Compile a generated kernel when it is first used, and run it on tensors over PyTorch's number of threads."""
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from threading import Lock
+from types import ModuleType
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+from relatum.kernels.cache import load
+from relatum.kernels.cpu.lanes import WIDTH
+
+helper = numba.njit(forceinline=True, error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+routine = numba.njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+"""Neither counts references to arrays, which threads would contend for, and so neither can allocate."""
+
+_one_at_a_time = Lock()  # Numba's fallback thread pool aborts when two Python threads enter it.
+
+
+class Kernel:
+    """Decorates a function `(count, tasks, ...)` that shares `count` independent rows of work among `tasks` threads.
+
+    A row's result never depends on how the rows are shared, and so not on the number of threads.
+    """
+
+    def __init__(self, function: Callable[..., None]) -> None:
+        self.function = function
+        self.compiled: dict[tuple[Any, ...], Callable[..., None]] = {}
+
+    def __call__(self, count: int, *args: Tensor | np.ndarray[Any, Any] | int) -> None:
+        values = [_array(arg) if isinstance(arg, Tensor) else arg for arg in args]
+        kinds = tuple(getattr(value, "dtype", None) for value in values)
+        with _one_at_a_time:
+            tasks = min(torch.get_num_threads(), _start_threads())
+            if kinds not in self.compiled:
+                signature = numba.void(numba.int64, numba.int64, *map(_any_strides, values))
+                compile_it = numba.njit(signature, parallel=True, cache=True, nogil=True, no_cfunc_wrapper=True)
+                self.compiled[kinds] = compile_it(self.function)
+            numba.set_num_threads(tasks)
+            self.compiled[kinds](count, tasks, *values)
+
+
+def _array(tensor: Tensor) -> np.ndarray[Any, Any]:
+    return (tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
+
+
+def _any_strides(value: Any) -> Any:
+    kind = numba.typeof(value)
+    return kind.copy(layout="A") if isinstance(value, np.ndarray) else kind
+
+
+@cache
+def _start_threads() -> int:
+    """Start Numba's pool, and return its size. Under OpenMP it is PyTorch's pool too, whose setting is put back."""
+    wanted = torch.get_num_threads()
+    available: int = numba.get_num_threads()
+    if torch.get_num_threads() != wanted:
+        torch.set_num_threads(wanted)
+    return available
+
+
+@cache
+def kernels(template: str, **values: Any) -> ModuleType:
+    """The kernels that one of this folder's templates gives for `values`."""
+    return load(Path(__file__).with_name(f"{template}.py.jinja"), f"{numba.__version__} {WIDTH}", **values)

@@ -1,0 +1,30 @@
+"""A list of ids for each query, such as its known answers."""
+
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor
+
+
+class Lists(NamedTuple):
+    """Query i has the ids `values[starts[i]:stops[i]]`, distinct and ascending. Queries may share a slice."""
+
+    values: Tensor
+    starts: Tensor
+    stops: Tensor
+
+    @classmethod
+    def empty(cls, queries: int, device: torch.device) -> Self:
+        zeros = torch.zeros(queries, dtype=torch.int64, device=device)
+        return cls(zeros[:1], zeros, zeros)
+
+    def rows(self, which: slice | Tensor) -> "Lists":
+        """The lists of some of the queries."""
+        return Lists(self.values, self.starts[which], self.stops[which])
+
+    def pairs(self) -> tuple[Tensor, Tensor]:
+        """Every (query, id), as two flat tensors."""
+        lengths = self.stops - self.starts
+        queries = torch.repeat_interleave(lengths)
+        shifts = self.starts - (lengths.cumsum(0) - lengths)
+        return queries, self.values[torch.arange(len(queries), device=queries.device) + shifts[queries]]

@@ -1,0 +1,128 @@
+"""A metric: how well a query and a key match, written once and run in every way that the library needs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from relatum.kernels import twin
+from relatum.kernels.backend import Backend, Best, Standing, backend_for, blank_gradients
+from relatum.kernels.lists import Lists
+from relatum.kernels.plan import Inputs, Parts, Plan, Term
+from relatum.kernels.symbols import evaluate
+
+FUSED_TOP = 128
+"""A longer list than this is quicker to find by sorting whole rows of scores."""
+
+
+class Metric:
+    """Decorates a function of a query's parts and a key's parts that is written for broadcast tensors.
+
+    A part is a matrix with a row for each query or key, or a vector with a scalar for each. The function may use the
+    methods of `Symbol`, and joins the two sides by `.sum(-1)`:
+
+        @Metric
+        def manhattan(query, key):
+            (q,), (k,) = query, key
+            return -(q - k).abs().sum(-1)
+    """
+
+    def __init__(self, function: Callable[[Parts, Parts], Tensor]) -> None:
+        self.function = function
+        self._plans: dict[tuple[int, int], Plan] = {}
+
+    def plan(self, query: Parts, key: Parts) -> Plan:
+        sizes = len(query), len(key)
+        if sizes not in self._plans:
+            self._plans[sizes] = Plan.trace(self.function, *sizes)
+        return self._plans[sizes]
+
+    def own(self, query: Parts, key: Parts, candidates: Tensor) -> Tensor:
+        """Scores (queries, n) of each query against the keys whose rows its row of `candidates` gives."""
+        return self._scores(query, key, candidates.contiguous(), half=False)
+
+    def paired(self, query: Parts, key: Parts) -> Tensor:
+        """Scores (queries,) of each query against the key in the same row."""
+        return self.own(query, key, torch.arange(len(key[0]), device=key[0].device)[:, None])[:, 0]
+
+    def shared(self, query: Parts, key: Parts, half: bool = False) -> Tensor:
+        """Scores (queries, keys) of each query against every key.
+
+        With `half`, a metric that is one dot product gives bfloat16. Any other stays in float32, because an epilogue
+        that subtracts norms would lose most of its digits.
+        """
+        return self._scores(query, key, None, half)
+
+    def _scores(self, query: Parts, key: Parts, candidates: Tensor | None, half: bool) -> Tensor:
+        plan = self.plan(query, key)
+        inputs = plan.query_inputs(query) | plan.key_inputs(key)
+        values = {name: inputs[name][:, None] for name in plan.query_scalars}
+        for name in plan.key_scalars:
+            values[name] = inputs[name] if candidates is None else _pick(inputs[name], candidates)
+        for name, term in plan.terms.items():
+            if term.is_dot and candidates is None:
+                dtype = torch.bfloat16 if half and plan.shape == "dot" else torch.float32
+                values[name] = term.query[0].of(inputs).to(dtype) @ term.key[0].of(inputs).to(dtype).T
+            else:
+                values[name] = _Sums.apply(term, candidates, *(inputs[each] for each in term.inputs))
+        scores: Tensor = evaluate(plan.epilogue.results[0], values)
+        return scores
+
+
+def _rows(parts: Parts, rows: slice) -> Parts:
+    return tuple(part[rows] for part in parts)
+
+
+def _pick(scalars: Tensor, candidates: Tensor) -> Tensor:
+    """`scalars[candidates]`, by an operation whose gradient is added up in a fixed order on the CPU."""
+    return scalars.index_select(0, candidates.flatten()).view_as(candidates)
+
+
+class _Sums(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, term: Term, candidates: Tensor | None, *parts: Tensor) -> Tensor:
+        ctx.term, ctx.backend = term, backend_for(parts[0])
+        ctx.save_for_backward(candidates, *parts)
+        return backend_for(parts[0]).sums(term, dict(zip(term.inputs, parts, strict=True)), candidates)
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        candidates, *parts = ctx.saved_tensors
+        inputs = dict(zip(ctx.term.inputs, parts, strict=True))
+        out = blank_gradients(ctx.term.formula.blocks, inputs)
+        ctx.backend.gradients(ctx.term, inputs, candidates, upstream.contiguous(), out)
+        return None, None, *out.values()
+
+
+@dataclass
+class Search:
+    """Ranks queries against one set of keys without storing the scores. The keys are laid out once, when first used."""
+
+    metric: Metric
+    key: Parts
+
+    def __post_init__(self) -> None:
+        self._prepared: dict[tuple[Backend, Plan], Any] = {}
+
+    def rank(self, query: Parts, targets: Tensor, skipped: Lists) -> Standing:
+        """Where each query's target stands among the other keys, less those in the query's list."""
+        backend = backend_for(targets)
+        return backend.rank(*self._arguments(backend, query), targets.contiguous(), skipped)
+
+    def top(self, query: Parts, count: int, skipped: Lists) -> Best:
+        """Each query's best keys, less those in its list."""
+        count = min(count, len(self.key[0]))
+        if count > FUSED_TOP:
+            return twin.sort_best(
+                lambda rows: self.metric.shared(_rows(query, rows), self.key), len(self.key[0]), count, skipped
+            )
+        backend = backend_for(query[0])
+        return backend.top(*self._arguments(backend, query), count, skipped)
+
+    def _arguments(self, backend: Backend, query: Parts) -> tuple[Plan, Inputs, Any]:
+        plan = self.metric.plan(query, self.key)
+        if (backend, plan) not in self._prepared:
+            self._prepared[backend, plan] = backend.prepare(plan, plan.key_inputs(self.key))
+        return plan, plan.query_inputs(query), self._prepared[backend, plan]

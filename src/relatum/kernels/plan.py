@@ -1,0 +1,122 @@
+"""Take a metric apart into the pieces that decide how it runs."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from torch import Tensor
+
+from relatum.kernels.symbols import Block, Formula, Symbol, evaluate, variable
+
+Parts = tuple[Tensor, ...]
+Inputs = Mapping[str, Tensor]
+"""Tensors by the names that a plan gives them: q0, q1, ... for a query's parts and k0, k1, ... for a key's."""
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A sum, over the width, of an expression of blocks of the query and blocks of the key."""
+
+    formula: Formula
+
+    @cached_property
+    def query(self) -> tuple[Block, ...]:
+        return tuple(block for block in self.formula.blocks if block.input[0] == "q")
+
+    @cached_property
+    def key(self) -> tuple[Block, ...]:
+        return tuple(block for block in self.formula.blocks if block.input[0] == "k")
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(block.input for block in self.formula.blocks))
+
+    @cached_property
+    def is_dot(self) -> bool:
+        (value,) = self.formula.results
+        return value.op == "mul" and all(isinstance(arg, Symbol) and arg.op == "block" for arg in value.args)
+
+    @cached_property
+    def query_gradient(self) -> Formula:
+        """The gradient of each query block, from the term's blocks and `g`, the gradient of the sum."""
+        return self.formula.gradient([variable("g")], self.query)
+
+    @cached_property
+    def key_gradient(self) -> Formula:
+        """The gradient of each key block, likewise."""
+        return self.formula.gradient([variable("g")], self.key)
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A metric as `epilogue(sums, query scalars, key scalars)`.
+
+    What depends on one side alone, such as a norm or a bias, is a scalar that is computed once per row.
+    """
+
+    terms: Mapping[str, Term]
+    """The sums, named s0, s1, ..."""
+    query_scalars: Mapping[str, Symbol]
+    """Named qs0, qs1, ..."""
+    key_scalars: Mapping[str, Symbol]
+    """Named ks0, ks1, ..."""
+    epilogue: Formula
+
+    @classmethod
+    def trace(cls, function: Callable[[Any, Any], Any], query_parts: int, key_parts: int) -> Self:
+        found: dict[str, dict[Symbol, str]] = {"s": {}, "qs": {}, "ks": {}}
+
+        def split(node: Any) -> Any:
+            if not isinstance(node, Symbol):
+                return node
+            sides = {block.input[0] for block in node.blocks}
+            if len(sides) > 1 and node.op != "sum":
+                return Symbol(node.op, tuple(map(split, node.args)))
+            kind = "s" if len(sides) > 1 else f"{sides.pop()}s"
+            return variable(found[kind].setdefault(node, f"{kind}{len(found[kind])}"))
+
+        query = tuple(variable(f"q{part}") for part in range(query_parts))
+        key = tuple(variable(f"k{part}") for part in range(key_parts))
+        epilogue = Formula((split(function(query, key)),))
+        return cls(
+            terms={name: Term(Formula(node.args)) for node, name in found["s"].items()},
+            query_scalars={name: node for node, name in found["qs"].items()},
+            key_scalars={name: node for node, name in found["ks"].items()},
+            epilogue=epilogue,
+        )
+
+    @cached_property
+    def shape(self) -> str:
+        """The compute shape: "dot", "dot + epilogue" or "elementwise"."""
+        if not all(term.is_dot for term in self.terms.values()):
+            return "elementwise"
+        return "dot" if self.epilogue.results[0].op == "block" else "dot + epilogue"
+
+    @cached_property
+    def query_blocks(self) -> tuple[Block, ...]:
+        """The query's blocks that any term reads."""
+        return tuple(sorted({block for term in self.terms.values() for block in term.query}))
+
+    @cached_property
+    def key_blocks(self) -> tuple[Block, ...]:
+        """The key's blocks that any term reads."""
+        return tuple(sorted({block for term in self.terms.values() for block in term.key}))
+
+    def query_inputs(self, query: Parts) -> dict[str, Tensor]:
+        """The query's parts and scalars, by name."""
+        return _inputs("q", query, self.query_scalars)
+
+    def key_inputs(self, key: Parts) -> dict[str, Tensor]:
+        """The key's parts and scalars, by name."""
+        return _inputs("k", key, self.key_scalars)
+
+
+def _inputs(side: str, parts: Parts, scalars: Mapping[str, Symbol]) -> dict[str, Tensor]:
+    named = {f"{side}{index}": readable(part) for index, part in enumerate(parts)}
+    return named | {name: readable(evaluate(node, named)) for name, node in scalars.items()}
+
+
+def readable(tensor: Tensor) -> Tensor:
+    """The tensor with adjacent columns adjacent in memory, as kernels need. Rows may lie at any stride."""
+    return tensor if tensor.stride(-1) == 1 else tensor.contiguous()

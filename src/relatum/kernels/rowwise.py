@@ -1,0 +1,117 @@
+"""Fused operations that work within rows: a model's algebra, an optimiser's rule and the softmax."""
+
+from collections.abc import Callable
+from functools import cached_property
+from inspect import signature
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from relatum.kernels import twin
+from relatum.kernels.backend import backend_for, blank_gradients, views
+from relatum.kernels.plan import readable
+from relatum.kernels.symbols import Block, Formula, variable
+
+
+class Fused:
+    """Decorates an element-by-element function of matrices, so that it and its gradient each take one pass.
+
+    The function returns a tuple of blocks of equal width, and a call returns them side by side:
+
+        @Fused
+        def multiply(x, y):
+            (a, b), (c, d) = x.chunk(2, -1), y.chunk(2, -1)
+            return a * c - b * d, a * d + b * c
+    """
+
+    def __init__(self, function: Callable[..., tuple[Tensor, ...]]) -> None:
+        self.function = function
+        self.names = [f"x{index}" for index in range(len(signature(function).parameters))]
+
+    @cached_property
+    def formula(self) -> Formula:
+        results: Any = self.function(*map(variable, self.names))
+        return Formula(results)
+
+    @cached_property
+    def gradient(self) -> Formula:
+        count = len(self.formula.results)
+        upstream = [variable(Block("g", index, count)) for index in range(count)]
+        return self.formula.gradient(upstream, self.formula.blocks)
+
+    def __call__(self, *matrices: Tensor) -> Tensor:
+        if backend_for(matrices[0]) is twin:
+            return torch.cat(self.function(*matrices), -1)
+        joined: Tensor = _Apply.apply(self, *map(readable, matrices))
+        return joined
+
+
+class _Apply(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, fused: Fused, *matrices: Tensor) -> Tensor:
+        ctx.fused, ctx.backend = fused, backend_for(matrices[0])
+        ctx.save_for_backward(*matrices)
+        inputs, count = dict(zip(fused.names, matrices, strict=True)), len(fused.formula.results)
+        rows, width = fused.formula.blocks[0].of(inputs).shape
+        out = matrices[0].new_empty(rows, width * count)
+        ctx.backend.apply(fused.formula, inputs, out.chunk(count, -1))
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        inputs, blocks = dict(zip(ctx.fused.names, ctx.saved_tensors, strict=True)), ctx.fused.formula.blocks
+        out = blank_gradients(blocks, inputs)
+        ctx.backend.apply(ctx.fused.gradient, inputs | {"g": readable(upstream)}, views(blocks, out))
+        return None, *out.values()
+
+
+class Rule:
+    """An optimiser's step: `function(gradient, rate, weight, *state)` gives the new `(weight, *state)`.
+
+    `lazy` says that a zero gradient changes nothing, so that a step need only visit the rows that a batch touched.
+    """
+
+    def __init__(self, function: Callable[..., tuple[Tensor, ...]], *, lazy: bool) -> None:
+        held = [variable(f"x{index}") for index in range(len(signature(function).parameters) - 2)]
+        results: Any = function(variable("g"), variable("rate"), *held)
+        self.formula, self.lazy, self.states = Formula(results), lazy, len(held) - 1
+
+    def __call__(self, gradient: Tensor, rate: Tensor, *held: Tensor) -> None:
+        """Update a weight and its state in place. The gradient of a matrix may be sparse by rows."""
+        width = held[0].shape[-1] if held[0].dim() else 1
+        gradient = gradient if gradient.is_sparse else readable(gradient.reshape(-1, width))
+        matrices = [each.detach().view(-1, width) for each in held]
+        backend_for(rate).update(self.formula, matrices, gradient, rate, self.lazy)
+
+
+def log_sum_exp(scores: Tensor) -> Tensor:
+    """Of each row of float32 or bfloat16 scores, as float32. It stays finite when every score is minus infinity."""
+    totals: Tensor = _LogSumExp.apply(readable(scores))
+    return totals
+
+
+class _LogSumExp(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, scores: Tensor) -> Tensor:
+        ctx.backend = backend_for(scores)
+        totals: Tensor = ctx.backend.log_sum_exp(scores)
+        ctx.save_for_backward(scores, totals)
+        return totals
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> Tensor:
+        gradient: Tensor = ctx.backend.softmax(*ctx.saved_tensors, upstream.contiguous())
+        return gradient
+
+
+def hide_targets(scores: Tensor, candidates: Tensor | None, targets: Tensor) -> None:
+    """Set to minus infinity, in place, each score whose candidate is the row's own target.
+
+    The candidates are own (queries, n), shared (n,), or None for all entities. Autograd is not told: every loss has a
+    zero gradient at minus infinity, so the backward pass needs no mask.
+    """
+    if candidates is None:
+        scores.data.scatter_(1, targets[:, None], -torch.inf)
+    else:
+        backend_for(scores).hide(scores.data, candidates, targets)

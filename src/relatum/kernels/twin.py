@@ -1,0 +1,113 @@
+"""The plain PyTorch backend: the oracle for the kernels, and what runs on a device that has none.
+
+Gradients here come from autograd, never from the derivatives that the kernels are built from. Work is cut into
+slices of queries, so that memory is bounded.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from relatum.kernels.backend import FLOOR, Best, Standing
+from relatum.kernels.lists import Lists
+from relatum.kernels.plan import Inputs, Plan, Term
+from relatum.kernels.symbols import Formula, evaluate
+
+ELEMENTS = 1 << 23
+"""The size that a temporary tensor aims to stay within."""
+
+
+def _slices(count: int, cost: int) -> Iterator[slice]:
+    step = max(1, ELEMENTS // max(1, cost))
+    return (slice(start, start + step) for start in range(0, max(1, count), step))
+
+
+def _term_slices(term: Term, inputs: Inputs, candidates: Tensor | None) -> Iterator[slice]:
+    keys, width = inputs[term.key[0].input].shape
+    return _slices(len(inputs[term.query[0].input]), width * (keys if candidates is None else candidates.shape[1]))
+
+
+def _sum_rows(term: Term, inputs: Inputs, candidates: Tensor | None, rows: slice) -> Tensor:
+    keys = slice(None) if candidates is None else candidates[rows]
+    paired = {name: inputs[name][rows, None] if name[0] == "q" else inputs[name][keys] for name in term.inputs}
+    values: Tensor = evaluate(term.formula.results[0], paired)
+    return values.sum(-1)
+
+
+def sums(term: Term, inputs: Inputs, candidates: Tensor | None) -> Tensor:
+    return torch.cat([_sum_rows(term, inputs, candidates, rows) for rows in _term_slices(term, inputs, candidates)])
+
+
+def gradients(term: Term, inputs: Inputs, candidates: Tensor | None, upstream: Tensor, out: Inputs) -> None:
+    leaves = {name: tensor.detach().requires_grad_() for name, tensor in inputs.items()}
+    with torch.enable_grad():
+        for rows in _term_slices(term, inputs, candidates):
+            _sum_rows(term, leaves, candidates, rows).backward(upstream[rows])
+    for name, leaf in leaves.items():
+        assert leaf.grad is not None
+        out[name].copy_(leaf.grad)
+
+
+def prepare(plan: Plan, keys: Inputs) -> Inputs:
+    return keys
+
+
+def _score_rows(plan: Plan, query: Inputs, keys: Inputs, rows: slice) -> Tensor:
+    inputs = {name: part[rows] for name, part in query.items()} | dict(keys)
+    values = {name: inputs[name][:, None] for name in plan.query_scalars} | dict(keys)
+    for name, term in plan.terms.items():
+        product = term.is_dot and inputs["k0"].device.type != "cpu"  # On the CPU, equal keys must tie exactly.
+        values[name] = term.query[0].of(inputs) @ term.key[0].of(inputs).T if product else sums(term, inputs, None)
+    scores: Tensor = evaluate(plan.epilogue.results[0], values)
+    return scores
+
+
+def rank(plan: Plan, query: Inputs, prepared: Inputs, targets: Tensor, skipped: Lists) -> Standing:
+    def standing(rows: slice) -> Standing:
+        scores, target = _score_rows(plan, query, prepared, rows), targets[rows, None]
+        rival = torch.ones_like(scores, dtype=torch.bool).scatter_(1, target, False)
+        rival[skipped.rows(rows).pairs()] = False
+        bar = scores.gather(1, target)
+        return Standing(((scores > bar) & rival).sum(1), ((scores == bar) & rival).sum(1), scores.isfinite().all(1))
+
+    return Standing(*map(torch.cat, zip(*map(standing, _slices(len(targets), len(prepared["k0"]))), strict=True)))
+
+
+def top(plan: Plan, query: Inputs, prepared: Inputs, count: int, skipped: Lists) -> Best:
+    return sort_best(lambda rows: _score_rows(plan, query, prepared, rows), len(prepared["k0"]), count, skipped)
+
+
+def sort_best(score_rows: Callable[[slice], Tensor], keys: int, count: int, skipped: Lists) -> Best:
+    """The best `count` of `keys` candidates, by sorting the scores of a few queries at a time."""
+
+    def best(rows: slice) -> Best:
+        scores = score_rows(rows)
+        finite = scores.isfinite().all(1)
+        scores[skipped.rows(rows).pairs()] = -torch.inf
+        scores, ids = (each[:, :count] for each in scores.sort(dim=1, descending=True, stable=True))
+        return Best(ids.masked_fill(scores == -torch.inf, -1), scores.clone(), finite)
+
+    return Best(*map(torch.cat, zip(*map(best, _slices(len(skipped.starts), keys)), strict=True)))
+
+
+def apply(formula: Formula, inputs: Inputs, out: Sequence[Tensor]) -> None:
+    values = [evaluate(result, inputs) for result in formula.results]
+    for matrix, value in zip(out, values, strict=True):
+        matrix.copy_(value)
+
+
+def update(rule: Formula, held: Sequence[Tensor], gradient: Tensor, rate: Tensor, lazy: bool) -> None:
+    apply(rule, {f"x{index}": each for index, each in enumerate(held)} | {"g": gradient.to_dense(), "rate": rate}, held)
+
+
+def hide(scores: Tensor, candidates: Tensor, targets: Tensor) -> None:
+    scores.masked_fill_(candidates == targets[:, None], -torch.inf)
+
+
+def log_sum_exp(scores: Tensor) -> Tensor:
+    return scores.float().logsumexp(1).clamp(min=FLOOR)
+
+
+def softmax(scores: Tensor, totals: Tensor, scales: Tensor) -> Tensor:
+    return ((scores.float() - totals[:, None]).exp() * scales[:, None]).to(scores.dtype)
