@@ -1,7 +1,7 @@
 """A knowledge graph: names, and facts as rows of ids."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from relatum.errors import RelatumError
+from relatum.graph.splitting import divide
 
 PARTS = ("train", "valid", "test")
 
@@ -25,6 +26,10 @@ class Facts:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def where(self, mask: NDArray[np.bool_]) -> "Facts":
+        """The chosen facts, with their weights."""
+        return Facts(self.ids.compress(mask, axis=0), None if self.weights is None else self.weights[mask])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,6 +75,35 @@ class Graph:
         """The facts of one part, or of all parts, by name."""
         entities, relations = self.entities, self.relations
         return [(entities[h], relations[r], entities[t]) for h, r, t in self.ids(part).tolist()]
+
+    def split(self, seed: int = 0, valid: float | None = None, test: float | None = None) -> "Graph":
+        """Hold out shares of the facts for validation and test, keeping every entity and relation in train.
+
+        A share that is left out is a tenth, up to 10,000 facts. With both left out, a graph too small or too sparse is
+        returned whole, with a note that says why. A graph that already has parts keeps them.
+        """
+        if self.split_by is not None:
+            if valid is None and test is None:
+                return self
+            return self._noting(f"Kept the parts that the graph has ({self.split_by}) instead of the shares asked for.")
+        facts = self.parts["train"]
+        division = divide(facts.ids, seed, valid, test)
+        if division.part is None:
+            return self._noting(*division.notes)
+        chosen = {name: facts.where(division.part == number) for number, name in enumerate(PARTS)}
+        sizes = {name: len(part) for name, part in chosen.items()}
+        shares = "/".join(
+            f"{round(100 * size / len(facts), 0 if 100 * size >= len(facts) else 2):g}" for size in sizes.values()
+        )
+        return replace(
+            self._noting(*division.notes),
+            parts={name: part for name, part in chosen.items() if len(part)},
+            split_by=f"seed {seed}, {shares}",
+            report={**self.report, "split": {"seed": int(seed), **sizes, "paired_relations": division.paired}},
+        )
+
+    def _noting(self, *notes: str) -> "Graph":
+        return replace(self, notes=tuple(dict.fromkeys((*self.notes, *notes))))
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{len(facts):,} {name if self.split_by else 'facts'}" for name, facts in self.parts.items())

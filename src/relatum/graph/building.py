@@ -1,0 +1,98 @@
+"""From rows of names to a graph: ids, repeats, false rows, and the report on them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from relatum.graph.graph import Facts, Graph, Ids
+from relatum.graph.keys import among, row_keys, shared_rows
+from relatum.graph.names import case_twins, counted, shown
+from relatum.graph.rows import Rows
+
+
+def build(source: str, parts: Mapping[str, Rows], *, given: bool) -> Graph:
+    """The graph of the rows, "train" first. Its names get the first ids, so the other parts do not change them."""
+    entities, ends = _encode([column for rows in parts.values() for column in (rows.head, rows.tail)])
+    relations, middles = _encode([rows.relation for rows in parts.values()])
+    true, false, conflicts = {}, {}, 0
+    for at, (part, rows) in enumerate(parts.items()):
+        ids, weights = np.stack([ends[2 * at], middles[at], ends[2 * at + 1]], axis=1), rows.weights
+        if rows.truth is not None and not rows.truth.all():
+            false[part] = _distinct(ids[~rows.truth], None)[0]
+            ids, weights = ids[rows.truth], None if weights is None else weights[rows.truth]
+        if len(ids):
+            true[part], differing = _distinct(ids, weights)
+            conflicts += differing
+
+    literals = [rows.attributes for rows in parts.values() if rows.attributes is not None]
+    attributes = pa.concat_tables(literals) if literals else None
+    twins = case_twins(entities) + case_twins(relations)
+    total, facts = sum(map(len, parts.values())), sum(map(len, true.values()))
+    false_rows = sum(int((~rows.truth).sum()) for rows in parts.values() if rows.truth is not None)
+    report: dict[str, Any] = {
+        "rows": total,
+        "distinct": facts,
+        "repeats": total - false_rows - facts,
+        "false_rows": false_rows,
+        "true_and_false": sum(shared_rows(false[part].ids, true[part].ids) for part in false if part in true),
+        "repeats_with_other_weights": conflicts,
+        "ignored_columns": list(dict.fromkeys(column for rows in parts.values() for column in rows.ignored)),
+        "attributes": 0 if attributes is None else len(attributes),
+        "names_differing_in_case": sum(map(len, twins)),
+    }
+    if given:
+        report["parts"] = {
+            part: {"rows": len(rows), "distinct": len(true.get(part, ()))} for part, rows in parts.items()
+        }
+        for part in ("valid", "test"):
+            report[f"{part}_in_train"] = shared_rows(true[part].ids, true["train"].ids) if part in true else 0
+    notes = [f"{part}: {note}" if given else note for part, rows in parts.items() for note in rows.notes]
+    notes += _notes(report, twins)
+    return Graph(entities, relations, true, "given" if given else None, false, attributes, source, report, tuple(notes))
+
+
+def _encode(columns: Sequence[pa.ChunkedArray]) -> tuple[pa.Array, list[Ids]]:
+    """The distinct names in order of appearance, and each column as ids."""
+    encoded = pa.chunked_array([chunk for column in columns for chunk in column.chunks]).dictionary_encode()
+    ids = np.concatenate([chunk.indices.to_numpy() for chunk in encoded.chunks])
+    return encoded.chunks[-1].dictionary, np.split(ids, np.cumsum([len(column) for column in columns[:-1]], dtype=int))
+
+
+def _distinct(ids: Ids, weights: NDArray[np.float32] | None) -> tuple[Facts, int]:
+    """Each triple's first row, with its largest weight; and the number of triples whose weights differed."""
+    keys = row_keys(*ids.T)
+    ordered = np.sort(keys)
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    if not len(repeated):
+        return Facts(ids, weights), 0
+    rows = np.flatnonzero(among(keys, repeated))
+    _, first, triple = np.unique(keys[rows], return_index=True, return_inverse=True)
+    kept = np.ones(len(ids), np.bool_)
+    kept[rows] = False
+    kept[rows[first]] = True
+    if weights is None:
+        return Facts(ids.compress(kept, axis=0)), 0
+    largest = weights.copy()
+    np.maximum.at(largest, rows[first][triple], weights[rows])
+    differing = np.unique(triple[weights[rows] != largest[rows[first][triple]]])
+    return Facts(ids[kept], largest[kept]), len(differing)
+
+
+def _notes(report: Mapping[str, Any], twins: list[list[str]]) -> list[str]:
+    example = " and ".join(map(shown, twins[0][:2])) if twins else ""
+    sentences = {
+        "repeats": ("repeated row", "Removed {}."),
+        "repeats_with_other_weights": ("repeated fact", "Kept the largest weight of {} whose weights differ."),
+        "false_rows": ("row", "Set aside {} labelled false. Pass --label none if that column is not a label."),
+        "true_and_false": ("triple", "Found {} labelled both true and false, and kept the true rows as facts."),
+        "attributes": ("literal value", "Kept {} as attributes, apart from the entities."),
+        "names_differing_in_case": ("name", f"Kept {{}} distinct that differ only in case, such as {example}."),
+        "valid_in_train": ("validation triple", "Found {} also in train, which flatters the validation metrics."),
+        "test_in_train": ("test triple", "Found {} also in train, which flatters the test metrics."),
+    }
+    return [
+        text.replace("{}", counted(report[key], noun), 1) for key, (noun, text) in sentences.items() if report.get(key)
+    ]

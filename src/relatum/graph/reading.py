@@ -1,0 +1,157 @@
+"""Reading a graph from wherever it is: a file, a folder, a data set's name, or Python values."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from relatum.errors import RelatumError, did_you_mean
+from relatum.graph import datasets
+from relatum.graph.building import build
+from relatum.graph.doubts import check_guesses
+from relatum.graph.files import read_file, split_name
+from relatum.graph.graph import PARTS, Graph
+from relatum.graph.headers import roles_named
+from relatum.graph.layout import DETECT, Layout
+from relatum.graph.names import clean_name
+from relatum.graph.rows import Rows, rows_of
+from relatum.graph.synthetic import synthetic
+from relatum.graph.table import Table
+from relatum.graph.values import read_value
+
+__all__ = ["Rows", "clean_name", "read", "read_rows"]
+
+_PART_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("valid", "validation", "val", "dev"), "valid"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+def read(source: Any, layout: Layout = DETECT) -> Graph:
+    """Read a file, a folder of train/valid/test files, a named data set, a data frame or an iterable of triples.
+
+    A mapping gives the parts one by one, as in `{"train": frame, "test": "test.csv"}`. A graph is returned as it is.
+    """
+    if isinstance(source, Graph):
+        return source
+    if isinstance(source, Mapping) and not _holds_columns(source):
+        return _read_parts("given parts", _named_parts(source), layout)
+    if isinstance(source, str | os.PathLike):
+        path = _path(source)
+        if isinstance(source, str) and not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on a long name.
+            if source.lower() == "synthetic":
+                return synthetic()
+            if (found := datasets.locate(source)) is not None:
+                return _read_folder(source.lower(), found, layout)
+        if os.path.isdir(path):  # noqa: PTH112
+            return _read_folder(path.resolve().name, path, layout)
+    table = _table(source, layout)
+    name = _path(source).name if isinstance(source, str | os.PathLike) else table.origin
+    return build(name, {"train": _training_rows(table, layout)}, given=False)
+
+
+def read_rows(source: Any, layout: Layout = DETECT, *, blanks: bool = False) -> Rows:
+    """The rows of one file, data frame or iterable, in order, with repeats and rows labelled false.
+
+    With `blanks`, an empty cell, a `?` and a role that the header does not name are nulls.
+    """
+    table = _table(source, layout)
+    rows = rows_of(table, layout if layout.label else replace(layout, label="none"), blanks=blanks)
+    head, relation, tail = (column.combine_chunks() for column in (rows.head, rows.relation, rows.tail))
+    return replace(rows, head=head, relation=relation, tail=tail)
+
+
+def _path(source: str | os.PathLike[str]) -> Path:
+    if not os.fspath(source):
+        raise RelatumError("The path is empty. Give a file, a folder or a data set's name.")
+    return Path(os.path.expanduser(source))  # noqa: PTH111 - Path.expanduser raises on a file such as ~$book.xlsx.
+
+
+def _holds_columns(source: Mapping[Any, Any]) -> bool:
+    return roles_named(list(map(str, source))) >= 2
+
+
+def _table(source: Any, layout: Layout) -> Table:
+    if not isinstance(source, str | os.PathLike):
+        return read_value(source.triples() if isinstance(source, Graph) else source, layout)
+    path = _path(source)
+    if os.path.exists(path):  # noqa: PTH110
+        return read_file(path, layout)
+    if "://" in str(source):
+        raise RelatumError(f"{source} is a web address. Download the file, then give its path.")
+    names = [*datasets.NAMES, "synthetic"]
+    beside = [str(path.with_name(other.name)) for other in path.parent.glob("*")] if len(str(path)) < 250 else []
+    hint = did_you_mean(str(source), names + beside) or f" The data sets are: {', '.join(names)}."
+    raise RelatumError(f"There is no file, folder or data set {str(source)!r}.{hint}")
+
+
+def _training_rows(table: Table, layout: Layout, *, optional: bool = False) -> Rows:
+    rows = rows_of(table, layout, optional=optional)
+    if not len(rows):
+        cause = "only literal values" if rows.attributes else "only a header" if table.header else "no rows"
+        raise RelatumError(f"{table.origin} has {cause}, so no facts. Give rows of head, relation and tail.")
+    if rows.truth is not None and not rows.truth.any():
+        raise RelatumError(f"{table.origin}: every row is labelled false. Pass --label none if they are facts.")
+    check_guesses(table, rows, layout)
+    return rows
+
+
+def _read_parts(name: str, sources: Mapping[str, Any], layout: Layout) -> Graph:
+    """Weights are needed only in train, and labels only in one of the parts."""
+    tables = {part: _table(sources[part], layout) for part in PARTS if part in sources}
+    parts = {"train": _training_rows(tables["train"], layout, optional=True)}
+    for part, table in list(tables.items())[1:]:
+        rows = rows_of(table, layout, optional=True)
+        if not len(rows) or (rows.truth is not None and not rows.truth.any()):
+            rows = replace(
+                rows, notes=(*rows.notes, f"{Path(table.origin).name} is empty of facts, so there is no {part} part.")
+            )
+        parts[part] = rows
+    lacks_labels = (layout.label or "none").lower() != "none" and all(rows.truth is None for rows in parts.values())
+    if lacks_labels or (layout.weight and parts["train"].weights is None):
+        rows_of(tables["train"], layout)  # Raises the error that names the missing column.
+    return build(name, parts, given=True)
+
+
+def _named_parts(source: Mapping[Any, Any]) -> dict[str, Any]:
+    parts = {_PART_NAMES.get(str(key).lower(), ""): value for key, value in source.items()}
+    if "" in parts or len(parts) < len(source) or parts.get("train") is None:
+        raise RelatumError(
+            f"A mapping gives 'train', and may give 'valid' and 'test', but its keys are {list(source)[:10]}."
+        )
+    return {part: value for part, value in parts.items() if value is not None}
+
+
+def _read_folder(name: str, folder: Path, layout: Layout) -> Graph:
+    """Read files named like `train.tsv`; failing those, like `kg_train.tsv` or `train-triples.csv.gz`."""
+    files = [path for path in sorted(folder.glob("[!.~]*")) if path.is_file() and split_name(path)[1]]
+    words = {path: re.split(r"[-_. ]", split_name(path)[0].lower()) for path in files}
+    families: dict[tuple[str, ...], dict[str, list[Path]]] = {}
+    for path, pieces in words.items():
+        if len(named := [piece for piece in pieces if piece in _PART_NAMES]) == 1:
+            family = tuple(piece for piece in pieces if piece not in _PART_NAMES)
+            families.setdefault(family, {}).setdefault(_PART_NAMES[named[0]], []).append(path)
+    trained = [family for family, found in families.items() if "train" in found]
+    if not trained:
+        held = ", ".join(sorted(path.name for path in folder.glob("[!.]*"))[:10]) or "nothing"
+        raise RelatumError(
+            f"{folder} has no training file, such as train.tsv. It holds {held}. "
+            "Give one file, or a folder of train, valid and test files."
+        )
+    found = families[() if () in trained else trained[0]]
+    clashes = [paths for paths in found.values() if len(paths) > 1]
+    if () not in trained and len(trained) > 1:
+        clashes.append([families[family]["train"][0] for family in trained])
+    if clashes:
+        raise RelatumError(
+            f"{folder} has several files for one part: {', '.join(path.name for path in clashes[0])}. "
+            "Move all but one of them out of the folder."
+        )
+    graph = _read_parts(name, {part: paths[0] for part, paths in found.items()}, layout)
+    unread = [
+        path.name for parts in families.values() if parts is not found for paths in parts.values() for path in paths
+    ]
+    return replace(graph, notes=(*graph.notes, f"Did not read {', '.join(unread)}.")) if unread else graph

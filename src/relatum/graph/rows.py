@@ -1,0 +1,121 @@
+"""A table's rows as clean names, with their labels and weights."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from relatum.graph.columns import FALSE, TRUE, assign_roles
+from relatum.graph.headers import ROLES
+from relatum.graph.layout import Layout
+from relatum.graph.names import counted, shown
+from relatum.graph.table import Table
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows in the order of their source, with repeats and rows labelled false."""
+
+    head: pa.Array
+    relation: pa.Array
+    tail: pa.Array
+    truth: Mask | None = None
+    """Each row's label, if there is a column of labels."""
+    weights: NDArray[np.float32] | None = None
+    ignored: tuple[str, ...] = ()
+    """The names, or else the numbers, of the columns that were not used."""
+    attributes: pa.Table | None = None
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.head)
+
+
+def rows_of(table: Table, layout: Layout, *, blanks: bool = False, optional: bool = False) -> Rows:
+    """The table's rows, with names in chunked arrays. With `blanks`, an empty cell or `?` is null, not an error."""
+    if not len(table):
+        nothing = pa.chunked_array([], pa.string())
+        return Rows(nothing, nothing, nothing, attributes=table.attributes, notes=table.notes)
+    roles = assign_roles(table, layout, blanks, optional)
+    names = [pa.chunked_array([pa.repeat("", len(table))]) if at is None else table.texts(at) for at in roles.triple]
+    empty = [_equal(column, "") for column in names]
+    skipped = empty[0] & empty[1] & empty[2]
+    if skipped.any() and (others := int((skipped & _has_values(table, roles.ignored)).sum())):
+        table = table.noting(f"Skipped {counted(others, 'row')} with no head, relation or tail, such as rows of nodes.")
+    if table.header and None not in roles.triple and table.header is not ROLES:
+        again = np.logical_and.reduce([_equal(names[k], table.name(at or 0)) for k, at in enumerate(roles.triple)])
+        if again.any():
+            skipped |= again
+            table = table.noting(f"Skipped {counted(int(again.sum()), 'repeat')} of the header.")
+    if blanks:
+        names = [pc.if_else(pc.is_in(column, pa.array(["", "?"])), None, column) for column in names]
+    elif (incomplete := (empty[0] | empty[1] | empty[2]) & ~skipped).any():
+        row = int(incomplete.argmax())
+        role = next(role for role, mask in zip(ROLES, empty, strict=True) if mask[row])
+        raise table.error(
+            row,
+            f"the {role} is empty ({counted(int(incomplete.sum()), 'row')} incomplete). Fill it in or remove the row.",
+        )
+    truth = None if roles.label is None else _truth(table, roles.label, ~skipped)
+    weights = None if roles.weight is None else _weights(table, roles.weight, ~skipped)
+    if skipped.any():
+        names = [column.filter(~skipped) for column in names]
+    rows = Rows(names[0], names[1], names[2], truth, weights, attributes=table.attributes, notes=table.notes)
+    if not roles.ignored:
+        return rows
+    used = ", ".join(table.title(at) for at in roles.triple if at is not None)
+    note = (
+        f"Read the triples from columns {used} and ignored {', '.join(map(table.title, roles.ignored))}. "
+        "Choose others with --columns, or edge weights with --weight."
+    )
+    return replace(
+        rows, ignored=tuple(table.name(at) or str(at + 1) for at in roles.ignored), notes=(*rows.notes, note)
+    )
+
+
+def _equal(column: pa.ChunkedArray, text: str) -> Mask:
+    return _mask(pc.equal(column, pa.scalar(text, pa.string())))
+
+
+def _mask(flags: pa.ChunkedArray) -> Mask:
+    return np.asarray(flags.to_numpy(), np.bool_)
+
+
+def _has_values(table: Table, columns: list[int]) -> Mask:
+    found = np.zeros(len(table), np.bool_)
+    for at in columns:
+        found |= table.is_nested(at) or ~_equal(table.texts(at), "")
+    return found
+
+
+def _require(table: Table, column: int, wrong: Mask, wanted: str) -> None:
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise table.error(
+            row, f"{shown(table.texts(column)[row].as_py())} in column {table.title(column)} is not {wanted}"
+        )
+
+
+def _truth(table: Table, column: int, kept: Mask) -> Mask:
+    words = pc.utf8_lower(table.texts(column))
+    true, false = (_mask(pc.is_in(words, pa.array(spellings))) for spellings in (TRUE, FALSE))
+    _require(
+        table, column, kept & ~true & ~false, "a label: 1, -1, 0, true or false. Correct it, or pass --label none."
+    )
+    return true[kept]
+
+
+def _weights(table: Table, column: int, kept: Mask) -> NDArray[np.float32]:
+    texts = table.texts(column)
+    # A decimal comma is read as one, unless it could separate thousands, as in 1,250.
+    is_number = pc.and_not(
+        pc.match_substring_regex(texts, r"^\+?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$"),
+        pc.match_substring_regex(texts, r"^\+?[1-9]\d{0,2},\d{3}$"),
+    )
+    weights = pc.if_else(is_number, pc.replace_substring(texts, ",", "."), "nan").cast(pa.float32()).to_numpy()
+    _require(table, column, kept & ~np.isfinite(weights), "a weight. Write a number of at least 0, like 1250 or 1.25.")
+    return np.asarray(weights[kept], np.float32)
