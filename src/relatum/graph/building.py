@@ -37,6 +37,7 @@ def build(source: str, parts: Mapping[str, Rows], *, given: bool) -> Graph:
         "distinct": facts,
         "repeats": total - false_rows - facts,
         "false_rows": false_rows,
+        "skipped_rows": sum(rows.skipped for rows in parts.values()),
         "true_and_false": sum(shared_rows(false[part].ids, true[part].ids) for part in false if part in true),
         "repeats_with_other_weights": conflicts,
         "ignored_columns": list(dict.fromkeys(column for rows in parts.values() for column in rows.ignored)),
@@ -49,7 +50,11 @@ def build(source: str, parts: Mapping[str, Rows], *, given: bool) -> Graph:
         }
         for part in ("valid", "test"):
             report[f"{part}_in_train"] = shared_rows(true[part].ids, true["train"].ids) if part in true else 0
-    notes = [f"{part}: {note}" if given else note for part, rows in parts.items() for note in rows.notes]
+    noted: dict[str, list[str]] = {}
+    for part, rows in parts.items():
+        for note in rows.notes:
+            noted.setdefault(note, []).append(part)
+    notes = [note if len(where) == len(parts) else f"In {' and '.join(where)}: {note}" for note, where in noted.items()]
     notes += _notes(report, twins)
     return Graph(entities, relations, true, "given" if given else None, false, attributes, source, report, tuple(notes))
 

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from relatum.errors import RelatumError, did_you_mean
 from relatum.graph.grid import SAMPLE
-from relatum.graph.headers import ROLES, VAGUE, candidates, folded, lists_nodes, position
+from relatum.graph.headers import ROLES, VAGUE, candidates, folded, position, refuse_nodes
 from relatum.graph.layout import Layout
 from relatum.graph.names import shown
 from relatum.graph.table import Table
@@ -18,8 +18,9 @@ FALSE = (*_PLAINLY_FALSE, "0", "0.0", "no")
 
 _LABELS = re.compile(r"(is)?(labels?|truth|true|truthvalue|valid|correct|positive|holds|fact|gold|class|y)")
 _NEGATIONS = re.compile(r"(is)?(negat|false|not|wrong|invalid|incorrect|deprecated|obsolete|deleted|retracted).*")
-_WEIGHTS = re.compile(r".*(weight|score|confidence|count|strength|probability).*")
+_WEIGHTS = re.compile(r".*(weight|score|confidence|count|strength|probability)s?")
 _INDEXES = re.compile(r"|unnamed\d+|index|indexlevel\d+|row|id")
+_DATE = re.compile(r"$|\d{4}-\d\d|\d\d?[./]\d\d?[./]\d\d")
 _NUMBER_OR_DATE = re.compile(r"|[-+]?[.,#]?[\d#][-+\d.,:/#eETZ %]*")
 
 
@@ -36,7 +37,7 @@ class Roles:
 
 def assign_roles(table: Table, layout: Layout, blanks: bool, optional: bool) -> Roles:
     """Give the columns their roles. With `optional`, the table may lack the weight and label columns asked for."""
-    detects_label = layout.label is None
+    refuse_nodes(table.origin, table.header, layout)
     weight = _find(table, layout.weight, optional)
     label = _find(table, None if (layout.label or "").lower() == "none" else layout.label, optional)
     free = [at for at in range(len(table.columns)) if at not in (weight, label) and not _is_unused(table, at)]
@@ -49,17 +50,17 @@ def assign_roles(table: Table, layout: Layout, blanks: bool, optional: bool) -> 
     if len(set(taken)) < len(taken):
         raise RelatumError(f"{table.origin}: a column cannot have two roles. Check --columns, --weight and --label.")
     extra = [at for at in free if at not in triple]
-    if detects_label:
+    if layout.label is None:
         label = _label(table, [at for at in extra if at > 0 or not _is_index(table, at)])
     return Roles(triple, weight, label, [at for at in extra if at != label])
 
 
-def which_columns(table: Table, problem: str, example: str = "1,2,3") -> RelatumError:
+def which_columns(table: Table, problem: str, example: str = "H,R,T") -> RelatumError:
     """The error that asks for the columns, and lists them."""
     cells = table.header or [next(iter(_sample(table, at)), "") for at in range(len(table.columns))]
     listed = ", ".join(f"{number} {shown(cell)}" for number, cell in enumerate(cells[:20], 1))
     return RelatumError(
-        f"{table.origin}: {problem} Name the head, relation and tail columns, as in --columns {example}. "
+        f"{table.origin}: {problem} Name the head, relation and tail columns, by name or number: --columns {example}. "
         f"The columns {'are' if table.header else 'start with'}: {listed}."
     )
 
@@ -98,6 +99,16 @@ def _is_truth(table: Table, column: int) -> bool:
     return {cell.lower() for cell in _sample(table, column)} - {""} <= {*TRUE, *FALSE}
 
 
+def _is_measure(table: Table, column: int) -> bool:
+    """Whether the column holds numbers, dates or labels. A mistyped label is left for its own error."""
+    cells = _sample(table, column)
+    return all(map(_NUMBER_OR_DATE.fullmatch, cells)) or _mostly_truth(cells)
+
+
+def _mostly_truth(cells: list[str]) -> bool:
+    return 2 * sum(cell.lower() in (*TRUE, *FALSE) for cell in cells) >= sum(map(bool, cells))
+
+
 def _too_narrow(table: Table, count: int) -> RelatumError:
     return RelatumError(
         f"{table.origin}, {table.place(0)}: 3 fields expected (head, relation, tail) and {count} found. "
@@ -107,11 +118,8 @@ def _too_narrow(table: Table, count: int) -> RelatumError:
 
 def _by_name(table: Table, free: list[int], blanks: bool) -> list[int | None]:
     header = [table.name(at) if at in free else "" for at in range(len(table.columns))]
-    if lists_nodes(header):
-        raise which_columns(table, "this is a list of nodes, not of facts. Give the file of edges. Or, if it is one:")
     found = candidates(header)
-    if len(found[1]) > 1:
-        found[1] = [at for at in found[1] if folded(header[at]) != "label" or not _is_truth(table, at)]
+    found[1] = [at for at in found[1] if folded(header[at]) != "label" or not _is_truth(table, at)]
     for role, columns in zip(ROLES, found, strict=True):
         names = [folded(header[at]) for at in columns]
         if len(names) > 1 and (names[0] == names[1] or names[0] in VAGUE):
@@ -119,18 +127,33 @@ def _by_name(table: Table, free: list[int], blanks: bool) -> list[int | None]:
                 table, f"both {table.title(columns[0])} and {table.title(columns[1])} could be the {role}."
             )
     triple = [columns[0] if columns else None for columns in found]
+    _check_ends(table, triple, free)
     missing = [role for role, at in zip(ROLES, triple, strict=True) if at is None]
     if not missing or (blanks and len(missing) == 1):
         return triple
     if len(free) < 3:
         raise _too_narrow(table, len(free))
     rest = [at for at in free if at not in triple]
-    if len(rest) > len(missing):
-        rest = [at for at in rest if not _is_index(table, at) and not _is_truth(table, at)]
+    if len(rest) > len(missing) or len(missing) < 3:
+        rest = [at for at in rest if not _is_truth(table, at)]
+    rest = [at for at in rest if not _is_index(table, at) and not _WEIGHTS.fullmatch(folded(header[at]))]
     is_guess = len(missing) == 2 and triple[1] is None and triple[0] != free[0] and triple[2] != free[-1]
-    if is_guess or len(rest) != len(missing) or any(_WEIGHTS.fullmatch(folded(header[at])) for at in rest):
+    if is_guess or len(rest) != len(missing):
         raise which_columns(table, f"no column has a usual name for the {' or the '.join(missing)}.")
     return [rest.pop(0) if at is None else at for at in triple]
+
+
+def _check_ends(table: Table, triple: list[int | None], free: list[int]) -> None:
+    """Stop if `source`, `from`, `to`, `start` or `end` seems to give a fact's provenance or dates, not an entity."""
+    head, relation, tail = triple
+    names = {at: folded(table.name(at)) for at in free}
+    unplaced = [at for at, name in names.items() if at not in triple and not _is_index(table, at)]
+    unplaced = [at for at in unplaced if not names[at].endswith("id") and not _WEIGHTS.fullmatch(names[at])]
+    for at in (head, tail):
+        if at is not None and names[at] in ("source", "from", "to", "start", "end"):
+            is_late = at == head and relation is not None and bool(unplaced) and unplaced[0] < relation < at
+            if is_late or (unplaced and all(map(_DATE.match, _sample(table, at)))):
+                raise which_columns(table, f"column {table.title(at)} might describe the facts, not name entities.")
 
 
 def _by_order(table: Table, free: list[int], blanks: bool) -> list[int | None]:
@@ -143,9 +166,7 @@ def _by_order(table: Table, free: list[int], blanks: bool) -> list[int | None]:
         first, third = _sample(table, free[0]), _sample(table, free[2])
         are_numbers = all(cell.isdecimal() for cell in first)
         is_key = len(set(first)) == len(first) and (are_numbers or len(set(third)) < len(set(_sample(table, free[1]))))
-        are_measures = all(
-            _is_truth(table, at) or all(map(_NUMBER_OR_DATE.fullmatch, _sample(table, at))) for at in free[3:]
-        )
+        are_measures = all(_is_measure(table, at) for at in free[3:])
         has_label = _is_truth(table, free[3]) and not are_numbers
         if not are_measures or (is_key and not has_label and (are_numbers or len(first) >= 20)):
             raise which_columns(table, f"there are {len(free)} columns and no header with the usual names.")
@@ -156,8 +177,7 @@ def _label(table: Table, extra: list[int]) -> int | None:
     """The column that says which rows are true. One that only might say so is an error: a guess would lose facts."""
     sure, unsure = [], []
     for at in extra:
-        cells = [cell.lower() for cell in _sample(table, at) if cell]
-        if 2 * sum(cell in TRUE or cell in FALSE for cell in cells) < len(cells):
+        if table.is_nested(at) or not _mostly_truth(_sample(table, at)):
             continue
         values = set(pc.unique(pc.utf8_lower(table.texts(at))).to_pylist()) - {""}
         name, strays = folded(table.name(at)), values - {*TRUE, *FALSE}

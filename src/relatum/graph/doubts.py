@@ -1,15 +1,18 @@
 """Signs, in a whole file, that reading its columns in order or its first row as a fact would be wrong."""
 
+import re
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from relatum.graph.columns import which_columns
-from relatum.graph.grid import SAMPLE
 from relatum.graph.layout import Layout
 from relatum.graph.names import shown
 from relatum.graph.rows import Rows
 from relatum.graph.table import Table
 
+_SAMPLE = 5000
+_DECIMAL = re.compile(r"[-+]?\d+(\.\d+)?([eE][-+]?\d+)?")
 _ENOUGH = 10
 """In fewer rows than this, anything could be chance."""
 
@@ -26,13 +29,19 @@ def check_guesses(table: Table, rows: Rows, layout: Layout) -> None:
             "Pass --header to skip it, or --no-header if it is a fact.",
         )
     if layout.columns is None:
-        first, middle, last = (
-            set(column[: 10 * SAMPLE].to_pylist()) for column in (rows.head, rows.relation, rows.tail)
-        )
-        for entities, relations, order in ((first, last, "1,3,2"), (last, first, "2,1,3")):
-            is_mixed = 4 * len(middle & entities) > len(middle) and relations.isdisjoint(middle | entities)
-            if is_mixed and len(middle) > max(_ENOUGH, len(relations)):
-                raise which_columns(table, "the second column seems to hold entities, not relations.", order)
+        _check_order(table, rows)
+
+
+def _check_order(table: Table, rows: Rows) -> None:
+    """Stop if the middle column shares its names with one neighbour, and the other holds relations or weights."""
+    first, middle, last = (set(column[:_SAMPLE].to_pylist()) for column in (rows.head, rows.relation, rows.tail))
+    for entities, others, order in ((first, last, "1,3,2"), (last, first, "2,1,3")):
+        if len(middle) <= _ENOUGH or 4 * len(middle & entities) <= len(middle):
+            continue
+        if all(map(_DECIMAL.fullmatch, others)) and not all(map(str.isdecimal, others)):
+            raise which_columns(table, "this seems to be pairs of entities with a weight. Add a column of relations.")
+        if len(others) < len(middle) and others.isdisjoint(middle | entities):
+            raise which_columns(table, "the second column seems to hold entities, not relations.", order)
 
 
 def _starts_with_strangers(rows: Rows) -> bool:

@@ -17,7 +17,8 @@ def read_workbook(origin: str, data: bytes, layout: Layout) -> Table:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for name in book.sheet_names if layout.sheet is None else [_sheet(origin, book.sheet_names, layout.sheet)]:
-            rows = (list(map(cell_text, row)) for row in book.get_sheet_by_name(name).to_python(skip_empty_area=False))
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            rows = (list(map(cell_text, row)) for row in sheet.to_python(skip_empty_area=False))
             if records := [(number, cells) for number, cells in enumerate(rows, 1) if filled(cells)]:
                 sheets[name] = records
     except CalamineError as error:

@@ -66,14 +66,19 @@ def read_file(path: Path, layout: Layout) -> Table:
     if kind in ("parquet", "arrow"):
         return _read_columnar(origin, data, kind)
     data = _as_utf8(origin, data, layout.encoding)
-    if kind is None:
-        found = _recognised(_TEXTUAL, re.sub(rb"\A(?:\s|#[^\n]*)*+", b"", data[: 1 << 16]))
-        is_table = b"\t" in data[:4096] and not re.search(rb"[.;]\s*\n", data[:4096])
-        keeps_extension = suggested in ("nq", "trig") or (suggested in rdf.FORMATS and not found and not is_table)
-        kind = suggested if keeps_extension else found
+    kind = kind or _text_format(data, suggested)
     if kind in rdf.FORMATS:
         return rdf.read_rdf(origin, data, kind, stem)
     return (read_json if kind in ("json", "jsonl") else read_delimited)(origin, data, layout)
+
+
+def _text_format(data: bytes, suggested: str | None) -> str | None:
+    """The format that the text starts like; else the one that its extension suggests, unless nothing bears it out."""
+    start = re.sub(rb"\A(?:\s|#[^\n]*)*+", b"", data[: 1 << 20])
+    if suggested not in ("nq", "trig") and (found := _recognised(_TEXTUAL, start)):
+        return str(found)
+    sign = rb'\{\s*"' if suggested == "json" else rb"[:>].*[.;}]\s*(?:\n|\Z)"
+    return suggested if re.search(sign, start[:4096]) else None
 
 
 def _recognised(patterns: dict[bytes, Any], data: bytes) -> Any:
@@ -83,18 +88,17 @@ def _recognised(patterns: dict[bytes, Any], data: bytes) -> Any:
 def _contents(path: Path) -> bytes:
     """The file's bytes, decompressed."""
     try:
-        _check_size(path, path.stat().st_size, MAX_BYTES)
+        _check_size(path, size := path.stat().st_size, size)
         data = path.read_bytes()
     except OSError as error:
         raise RelatumError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from None
-    limit = min(MAX_BYTES, max(_ALWAYS_ALLOWED, MAX_EXPANSION * len(data)))
     try:
         if data.startswith(b"PK\x03\x04"):
-            data = _unzipped(path, data, limit)
+            data = _unzipped(path, data)
         elif opener := _recognised(_STREAMS, data):
-            with opener(io.BytesIO(data)) as stream, io.BytesIO() as plain:
+            with io.BytesIO(data) as packed, opener(packed) as stream, io.BytesIO() as plain:
                 while block := stream.read(16 << 20):
-                    _check_size(path, plain.tell() + plain.write(block), limit)
+                    _check_size(path, plain.tell() + plain.write(block), packed.tell())
                 data = plain.getvalue()
     except (OSError, EOFError, RuntimeError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
         raise RelatumError(f"{path} cannot be decompressed ({error}). Copy or download it again.") from None
@@ -103,10 +107,10 @@ def _contents(path: Path) -> bytes:
     return data
 
 
-def _unzipped(path: Path, data: bytes, limit: int) -> bytes:
+def _unzipped(path: Path, data: bytes) -> bytes:
     """The only file in a zip archive. A workbook, which is one too, is returned as it is."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        _check_size(path, sum(member.file_size for member in archive.infolist()), limit)
+        _check_size(path, sum(member.file_size for member in archive.infolist()), len(data))
         names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
         if {"[Content_Types].xml", "mimetype"} & set(names):
             return data
@@ -115,8 +119,8 @@ def _unzipped(path: Path, data: bytes, limit: int) -> bytes:
         return archive.read(names[0])
 
 
-def _check_size(path: Path, size: int, limit: int) -> None:
-    if size > limit:
+def _check_size(path: Path, size: int, stored: int) -> None:
+    if size > min(MAX_BYTES, max(_ALWAYS_ALLOWED, MAX_EXPANSION * stored)):
         raise RelatumError(
             f"{path} is too large: the limit is {MAX_BYTES >> 30} GiB, and {MAX_EXPANSION} times the size of a "
             "compressed file. Decompress it yourself, or keep only the rows and columns that you need."

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from relatum.errors import RelatumError
-from relatum.graph.headers import Record, find_header
+from relatum.graph.headers import Record, find_header, refuse_nodes
 from relatum.graph.layout import Layout
 from relatum.graph.names import clean_name, counted, shown
 from relatum.graph.table import Table, column_of
 
+MAX_COLUMNS = 20_000
 SAMPLE = 200
 """How many rows are looked at to tell a table's shape."""
 
@@ -31,8 +32,13 @@ class Grid:
     @classmethod
     def of(cls, origin: str, sample: Sequence[Record], layout: Layout) -> "Grid":
         """Tell the shape from the first non-empty records."""
+        if any(len(cells) > MAX_COLUMNS for _, cells in sample):
+            raise RelatumError(
+                f"{origin} has more than the limit of {MAX_COLUMNS:,} columns. Put one fact in each row."
+            )
         at = find_header(origin, sample, layout)
         header = None if at is None else [clean_name(cell) for cell in sample[at][1]]
+        refuse_nodes(origin, header, layout)
         rows = [cells for _, cells in sample[at or 0 :]]
         width = len(header) if header else usual_width(rows)
         needed = max((_used(cells) for cells in rows if len(cells) == width), default=0)

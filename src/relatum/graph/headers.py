@@ -52,13 +52,22 @@ def roles_named(cells: Sequence[str]) -> int:
     return sum(map(bool, candidates(cells)))
 
 
-def lists_nodes(header: Sequence[str]) -> bool:
+def _lists_nodes(header: Sequence[str]) -> bool:
     """Whether the header is that of a table of nodes, such as `id, name, kind`."""
     names = list(map(folded, header))
     identified = bool({"id", "nodeid", "entityid", "identifier"} & set(names[:2]))
     described = bool({"name", "label", "labels", "category", "kind", "description"} & set(names))
     heads, _, tails = candidates(header)
     return identified and described and not (heads and tails)
+
+
+def refuse_nodes(origin: str, header: Sequence[str] | None, layout: Layout) -> None:
+    """Stop at a table of nodes, which would be read as nonsense."""
+    if header and not layout.columns and _lists_nodes(header):
+        raise RelatumError(
+            f"{origin} is a list of nodes ({', '.join(header[:10])}), not of facts. Give the file of edges instead. "
+            "If these rows are facts, name the head, relation and tail columns with --columns."
+        )
 
 
 def position(header: Sequence[str], name: str) -> int | None:
@@ -91,8 +100,8 @@ def find_header(origin: str, records: Sequence[Record], layout: Layout) -> int |
         if first_full is None:
             by_request = any(position(cells, name) is not None for name in asked if name.lower() != "none")
             is_narrow = filled(cells) == 2 and any(filled(below) > 2 for _, below in records[index + 1 : index + 4])
-            by_name = roles == 3 or lists_nodes(cells) or (roles == 2 and not _recurs(records, index))
-            if (by_request or by_name) and not is_narrow:
+            by_name = roles == 3 or _lists_nodes(cells) or (roles == 2 and not _recurs(records, index))
+            if (by_request or by_name) and not (is_narrow and cells[0]):
                 return index
             if filled(cells) > 2 and not is_comment:
                 first_full = index

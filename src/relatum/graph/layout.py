@@ -23,6 +23,7 @@ class Layout(Options):
     label: str | None = option(None, "The column that marks rows true or false, or 'none'. Default: detected.")
     header: bool | None = option(None, "Whether the table starts with column names. Default: detected.")
     comments: bool | None = option(None, "Whether lines that start with # are comments. Default: detected.")
+    skip_incomplete: bool = option(False, "Skip and count the rows with an empty head, relation or tail.")
     separator: str | None = option(None, "One character, or tab, comma, semicolon, pipe or space. Default: detected.")
     encoding: str = option("utf-8", "The encoding of a text file, such as cp1252 or utf-16.")
     sheet: str | None = option(None, "The sheet of a workbook, as a name or a number.")

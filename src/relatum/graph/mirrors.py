@@ -9,7 +9,7 @@ NEARLY_ALWAYS = 0.75
 """The share of a relation's facts that another (or itself) must state in reverse for the two to be paired."""
 _SAMPLE = 400  # Facts looked at for each relation, which gives that share to about 0.02.
 _CROWD = 64  # With more relations than this on one pair of entities, they are all paired without counting.
-_BLOCK = 50_000  # Sampled facts joined at once, to bound memory.
+_BLOCK = 200_000  # Sampled facts joined at once, to bound memory.
 
 
 def mirror_groups(ids: NDArray[np.int32]) -> tuple[Keys, int]:
@@ -23,9 +23,10 @@ def mirror_groups(ids: NDArray[np.int32]) -> tuple[Keys, int]:
     paired = np.unique(pairs)
     rows = np.flatnonzero(np.isin(relations, paired))
     keys = row_keys(np.minimum(heads, tails)[rows], np.maximum(heads, tails)[rows], family[relations[rows]])
-    _, first, member = np.unique(keys, return_index=True, return_inverse=True)
-    group = np.arange(len(ids))
-    group[rows] = rows[first][member]
+    distinct, member = np.unique(keys, return_inverse=True)
+    group, first = np.arange(len(ids)), np.full(len(distinct), len(ids))
+    np.minimum.at(first, member, rows)
+    group[rows] = first[member]
     return group, len(paired)
 
 
@@ -35,16 +36,18 @@ def _paired_relations(ids: NDArray[np.int32]) -> Keys:
     entities, count = int(max(heads.max(), tails.max())) + 1, int(relations.max()) + 1
     rate = _SAMPLE / np.bincount(relations)[relations]
     sample = np.flatnonzero((np.random.default_rng(0).random(len(ids)) < rate) & (heads != tails))
-    sample = sample[np.argsort(relations[sample], kind="stable")]
+    sample = sample[np.argsort(relations[sample])]
     sampled = np.bincount(relations[sample], minlength=count)
 
     forward = heads * entities + tails
-    order = np.argsort(forward)
+    order = np.argsort(row_keys(forward, relations))  # No ties, so every machine gets the same order.
     forward, stated_by = forward[order], relations[order]
     found = [np.empty((0, 2), np.int64)]
     cuts = np.searchsorted(relations[sample], relations[sample[_BLOCK::_BLOCK]])  # Never inside a relation.
-    for rows in np.split(sample, cuts):
-        backward = tails[rows] * entities + heads[rows]
+    for block in np.split(sample, cuts):
+        backward = tails[block] * entities + heads[block]
+        rising = np.argsort(backward)  # Searching in order spares most cache misses.
+        rows, backward = block[rising], backward[rising]
         start = np.searchsorted(forward, backward)
         size = np.searchsorted(forward, backward, side="right") - start
         crowded = size > _CROWD

@@ -55,7 +55,7 @@ def read_rdf(origin: str, data: bytes, extension: str, scope: str) -> Table:
     return Table(
         origin,
         [column_of([fact[at] for fact in facts]) for at in range(3)],
-        ROLES,
+        ROLES if facts else None,
         lambda row: f"statement {row + 1}",
         ("Merged the named graphs into one.",) if has_graphs else (),
         attributes if literals else None,

@@ -1,19 +1,22 @@
 """A table's rows as clean names, with their labels and weights."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from relatum.graph.columns import FALSE, TRUE, assign_roles
+from relatum.graph.columns import FALSE, TRUE, Roles, assign_roles
 from relatum.graph.headers import ROLES
 from relatum.graph.layout import Layout
 from relatum.graph.names import counted, shown
 from relatum.graph.table import Table
 
 Mask = NDArray[np.bool_]
+
+_KGTK = ["node1", "label", "node2"]
+"""The header of a format in which an empty tail is a statement of "no value", not a mistake."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class Rows:
     weights: NDArray[np.float32] | None = None
     ignored: tuple[str, ...] = ()
     """The names, or else the numbers, of the columns that were not used."""
+    skipped: int = 0
+    """How many rows were left out because they state no fact."""
     attributes: pa.Table | None = None
     notes: tuple[str, ...] = ()
 
@@ -42,39 +47,56 @@ def rows_of(table: Table, layout: Layout, *, blanks: bool = False, optional: boo
         return Rows(nothing, nothing, nothing, attributes=table.attributes, notes=table.notes)
     roles = assign_roles(table, layout, blanks, optional)
     names = [pa.chunked_array([pa.repeat("", len(table))]) if at is None else table.texts(at) for at in roles.triple]
-    empty = [_equal(column, "") for column in names]
-    skipped = empty[0] & empty[1] & empty[2]
-    if skipped.any() and (others := int((skipped & _has_values(table, roles.ignored)).sum())):
-        table = table.noting(f"Skipped {counted(others, 'row')} with no head, relation or tail, such as rows of nodes.")
-    if table.header and None not in roles.triple and table.header is not ROLES:
-        again = np.logical_and.reduce([_equal(names[k], table.name(at or 0)) for k, at in enumerate(roles.triple)])
-        if again.any():
-            skipped |= again
-            table = table.noting(f"Skipped {counted(int(again.sum()), 'repeat')} of the header.")
+    skipped, notes = _skipped(table, roles, names, layout, blanks)
     if blanks:
         names = [pc.if_else(pc.is_in(column, pa.array(["", "?"])), None, column) for column in names]
-    elif (incomplete := (empty[0] | empty[1] | empty[2]) & ~skipped).any():
-        row = int(incomplete.argmax())
-        role = next(role for role, mask in zip(ROLES, empty, strict=True) if mask[row])
-        raise table.error(
-            row,
-            f"the {role} is empty ({counted(int(incomplete.sum()), 'row')} incomplete). Fill it in or remove the row.",
-        )
     truth = None if roles.label is None else _truth(table, roles.label, ~skipped)
     weights = None if roles.weight is None else _weights(table, roles.weight, ~skipped)
     if skipped.any():
         names = [column.filter(~skipped) for column in names]
-    rows = Rows(names[0], names[1], names[2], truth, weights, attributes=table.attributes, notes=table.notes)
-    if not roles.ignored:
-        return rows
-    used = ", ".join(table.title(at) for at in roles.triple if at is not None)
-    note = (
-        f"Read the triples from columns {used} and ignored {', '.join(map(table.title, roles.ignored))}. "
-        "Choose others with --columns, or edge weights with --weight."
+    if roles.ignored:
+        used = ", ".join(table.title(at) for at in roles.triple if at is not None)
+        notes.append(
+            f"Read the triples from columns {used} and ignored {', '.join(map(table.title, roles.ignored))}. "
+            "Choose others with --columns, or edge weights with --weight."
+        )
+    ignored = tuple(table.name(at) or str(at + 1) for at in roles.ignored)
+    return Rows(
+        names[0],
+        names[1],
+        names[2],
+        truth,
+        weights,
+        ignored,
+        int(skipped.sum()),
+        table.attributes,
+        (*table.notes, *notes),
     )
-    return replace(
-        rows, ignored=tuple(table.name(at) or str(at + 1) for at in roles.ignored), notes=(*rows.notes, note)
-    )
+
+
+def _skipped(
+    table: Table, roles: Roles, names: list[pa.ChunkedArray], layout: Layout, blanks: bool
+) -> tuple[Mask, list[str]]:
+    """The rows that state no fact, and the notes that count them. Any other incomplete row is an error."""
+    empty = [_equal(column, "") for column in names]
+    titles = ["" if at is None else table.name(at) for at in roles.triple]
+    skipped = empty[0] & empty[1] & empty[2]
+    kinds = {}
+    if skipped.any():
+        kinds["with no head, relation or tail, such as rows of nodes"] = skipped & _has_values(table, roles.ignored)
+    if any(titles):
+        kinds["repeating the header"] = np.logical_and.reduce(list(map(_equal, names, titles)))
+    incomplete = (empty[0] | empty[1] | empty[2]) & ~skipped
+    if not blanks and incomplete.any():
+        no_value = (titles == _KGTK) & ~empty[0] & ~empty[1]
+        if not layout.skip_incomplete and (wrong := incomplete & ~no_value).any():
+            row = int(wrong.argmax())
+            role = next(role for role, mask in zip(ROLES, empty, strict=True) if mask[row])
+            others = counted(int(wrong.sum()), "incomplete row")
+            raise table.error(row, f"the {role} is empty. Fill it in, or pass --skip-incomplete to leave out {others}.")
+        kinds[f"with an empty head, relation or tail, from {table.place(int(incomplete.argmax()))}"] = incomplete
+    notes = [f"Skipped {counted(int(mask.sum()), 'row')} {kind}." for kind, mask in kinds.items() if mask.any()]
+    return np.logical_or.reduce([skipped, *kinds.values()]), notes
 
 
 def _equal(column: pa.ChunkedArray, text: str) -> Mask:

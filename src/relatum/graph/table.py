@@ -26,7 +26,7 @@ class Table:
     columns: Sequence[pa.ChunkedArray]
     header: Sequence[str] | None = None
     place: Callable[[int], str] = _row
-    """Where a row is in the source ("line 7"). It may be slow: only errors call it."""
+    """Where a row is in the source ("line 7"). It may be slow: only messages call it."""
     notes: tuple[str, ...] = ()
     attributes: pa.Table | None = None
     guessed: bool = False
@@ -50,10 +50,14 @@ class Table:
     def texts(self, column: int, limit: int | None = None) -> pa.ChunkedArray:
         """The column, or its first cells, as clean text. A missing value is empty, and 7.0 is "7"."""
         cells = self.columns[column][:limit]
+        if pa.types.is_dictionary(cells.type) and pa.types.is_string_view(cells.type.value_type):
+            # Arrow cannot cast these, which are Polars' categories, in one step.
+            cells = cells.cast(pa.dictionary(cells.type.index_type, pa.string()))
         if pa.types.is_floating(cells.type):
             cells = pa.chunked_array([pc.if_else(pc.is_nan(cells), None, cells).combine_chunks()])
             if pc.all(pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**63))).as_py():
                 cells = cells.cast(pa.int64(), safe=False)
+        is_timestamp = pa.types.is_timestamp(cells.type)
         try:
             cells = cells.cast(pa.string())
         except pa.ArrowException:
@@ -61,6 +65,8 @@ class Table:
                 f"{self.origin}: column {self.title(column)} holds lists, objects or bytes, not one name in each row. "
                 "Give each fact a row of its own, or choose other columns with --columns."
             ) from None
+        if is_timestamp:  # Without the zeros that a date, or a time in whole seconds, is padded with.
+            cells = pc.replace_substring_regex(cells, r"( 00:00:00)?(\.0+)?$", "")
         return clean_names(cells.fill_null("") if cells.null_count else cells)
 
     def noting(self, note: str) -> "Table":
@@ -94,6 +100,6 @@ def column_of(values: Sequence[Any]) -> pa.ChunkedArray:
         return pa.chunked_array([pa.nulls(len(values), pa.list_(pa.string()))])
     try:
         cells = pa.array(values if kinds == {str} else list(map(cell_text, values)), pa.string())
-    except UnicodeError as error:
+    except (UnicodeEncodeError, UnicodeDecodeError) as error:
         raise RelatumError(f"The value {error.object[:40]!r} is not valid Unicode text. Correct it.") from None
     return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])

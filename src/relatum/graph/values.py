@@ -25,7 +25,12 @@ def read_value(source: Any, layout: Layout) -> Table:
         return from_arrow("data frame", pa.RecordBatchReader.from_stream(source).read_all())
     if isinstance(source, Mapping):
         return _from_columns(source)
-    if isinstance(source, bytes) or not isinstance(source, Iterable) or hasattr(source, "read"):
+    if (
+        isinstance(source, bytes)
+        or not isinstance(source, Iterable)
+        or hasattr(source, "read")
+        or not getattr(source, "ndim", 1)
+    ):
         raise RelatumError(
             f"Cannot read a value of type {type(source).__name__}. "
             "Give a path, a data set's name, a data frame, or a list of (head, relation, tail)."
