@@ -1,0 +1,89 @@
+"""Everything that decides a training run."""
+
+import re
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from relatum.errors import RelatumError, did_you_mean
+from relatum.options import Options, option
+
+RECIPES = Path(__file__).with_name("recipes")
+
+_SECONDS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hr": 3600, "hour": 3600}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Options):
+    """What is left as None is chosen by the model from the size of the graph, and saved with it."""
+
+    model: str | None = option(None, "Which model: complex (the default), distmult, rotate or transe.")
+    dim: int | None = option(None, "Real numbers for each entity.", low=1, high=65_536)
+    norm: Literal[1, 2] | None = option(None, "The norm of TransE's distance.")
+    reciprocal: bool | None = option(None, "Give each relation a second vector for head queries. On by default.")
+
+    epochs: int | None = option(None, "Ask every training triple this many times, in both directions.", low=1)
+    steps: int | None = option(None, "Stop after this many batches.", low=1)
+    time: float | str | None = option(None, "Stop in this much time at most, such as 90s, 5m or 1h30m.", low=0)
+    patience: int | None = option(None, "Stop after this many validation checks without a new best.", low=1)
+    check_every: int | None = option(None, "Epochs between validation checks.", low=1)
+
+    batch_size: int | None = option(None, "Queries in a step.", low=1, high=1 << 20)
+    sampling: Literal["own", "shared", "all"] | None = option(
+        None, "Negatives: each query's own, one set shared by the batch, or all entities."
+    )
+    negatives: int | None = option(None, "How many negatives a query meets, when they are sampled.", low=1, high=65_536)
+    sampler: Literal["uniform", "degree", "bernoulli", "typed"] | None = option(None, "How negatives are drawn.")
+
+    loss: Literal["softmax", "multi-label", "self-adversarial", "logistic", "margin"] | None = option(None, "The loss.")
+    margin: float | None = option(None, "The margin loss's gap; added to scores in the sigmoid losses.", low=0)
+    temperature: float | None = option(None, "How sharply the self-adversarial loss picks hard negatives.", low=0)
+    smoothing: float | None = option(None, "Label smoothing of the multi-label loss.", low=0, high=1)
+    penalty: Literal["n3", "dura", "l2", "none"] | None = option(None, "The regulariser.")
+    penalty_weight: float | None = option(None, "The regulariser's weight.", low=0)
+    relation_weight: float | None = option(None, "The weight of predicting the relation as a second task.", low=0)
+
+    optimizer: Literal["adagrad", "adam", "sgd"] | None = option(None, "The optimiser.")
+    lr: float | None = option(None, "The learning rate.", low=0)
+    lr_decay: float | None = option(None, "Multiply the rate by this after each epoch.", low=0, high=1)
+    average: bool | None = option(None, "Keep a running average of the weights, not the last ones. On by default.")
+
+    seed: int | None = option(None, "Seeds the split, the weights and the sampling. 0 by default.", low=0, high=2**32)
+    valid_share: float | None = option(None, "The share of an unsplit graph to validate on.", low=0, high=1)
+    test_share: float | None = option(None, "The share of an unsplit graph to test on.", low=0, high=1)
+    strict: bool | None = option(None, "Stop before training if valid or test names something that train lacks.")
+    precision: Literal["float32", "bfloat16"] | None = option(
+        None, "Of the matrix products in training; bfloat16 where the hardware has it. Ranking is always float32."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.time, str):
+            object.__setattr__(self, "time", _duration(self.time))
+        if self.model is not None:
+            object.__setattr__(self, "model", self.model.strip().lower())
+
+
+def _duration(text: str) -> float:
+    """Seconds, from "90", "90s", "5 minutes" or "1h30m"."""
+    piece = rf"(\d+(?:\.\d+)?)\s*({'|'.join(sorted(_SECONDS, key=len, reverse=True))})(?:(?<=[a-z]{{2}})s)?\s*"
+    spelled = text.strip().lower()
+    spelled += "s" if re.fullmatch(r"[\d.]+", spelled) else ""
+    if not re.fullmatch(f"(?:{piece})+", spelled):
+        raise RelatumError(f"time must be a duration such as 90s, 5m or 1h30m, but it is {text!r}.")
+    return sum(float(amount) * _SECONDS[unit] for amount, unit in re.findall(piece, spelled))
+
+
+def read_recipe(recipe: str | Path) -> dict[str, Any]:
+    """The settings in a TOML file, or in a recipe that ships with relatum."""
+    shipped = {path.stem: path for path in sorted(RECIPES.glob("*.toml"))}
+    path = Path(recipe) if Path(recipe).is_file() else shipped.get(str(recipe).lower())
+    if path is None:
+        hint = did_you_mean(str(recipe), shipped) or f" Give a TOML file, or one of: {', '.join(shipped)}."
+        raise RelatumError(f"There is no recipe {str(recipe)!r}.{hint}")
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return Settings.of({name.lower().replace("-", "_"): value for name, value in values.items()}).given()
+    except (RelatumError, UnicodeError, tomllib.TOMLDecodeError) as error:
+        raise RelatumError(f"The recipe {path} cannot be used: {error}") from None

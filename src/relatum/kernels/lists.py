@@ -22,6 +22,9 @@ class Lists(NamedTuple):
         """The lists of some of the queries."""
         return Lists(self.values, self.starts[which], self.stops[which])
 
+    def to(self, device: torch.device) -> "Lists":
+        return Lists(*(column.to(device) for column in self))
+
     def pairs(self) -> tuple[Tensor, Tensor]:
         """Every (query, id), as two flat tensors."""
         lengths = self.stops - self.starts

@@ -1,0 +1,19 @@
+"""Choose a device."""
+
+import torch
+
+from relatum.errors import RelatumError
+
+
+def device_named(name: str | torch.device | None) -> torch.device:
+    """With None or "auto": a CUDA GPU if there is one, and otherwise the CPU, whose kernels beat other devices' twin."""
+    spelled = str(name or "auto").lower().replace("gpu", "cuda")
+    if spelled == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        device = torch.device(spelled)
+        if device.type != "cpu" and (device.index or 0) >= torch.get_device_module(device).device_count():
+            raise RelatumError(f"PyTorch {torch.__version__} finds no device {spelled!r} here. Use the device 'cpu'.")
+    except RuntimeError:
+        raise RelatumError(f"There is no device {spelled!r}. Use auto, cpu, cuda, cuda:1 or mps.") from None
+    return device

@@ -1,0 +1,28 @@
+"""Rows of complex numbers: all the real parts, then all the imaginary parts."""
+
+from torch import Tensor
+
+from relatum.kernels.rowwise import Fused
+from relatum.models.metrics import TINY
+
+BLOCKS = ("re", "im")
+
+
+@Fused
+def times(x: Tensor, y: Tensor) -> tuple[Tensor, ...]:
+    (a, b), (c, d) = x.chunk(2, -1), y.chunk(2, -1)
+    return a * c - b * d, a * d + b * c
+
+
+@Fused
+def times_conjugate(x: Tensor, y: Tensor) -> tuple[Tensor, ...]:
+    """x times the conjugate of y."""
+    (a, b), (c, d) = x.chunk(2, -1), y.chunk(2, -1)
+    return a * c + b * d, b * c - a * d
+
+
+@Fused
+def cubed_moduli(x: Tensor) -> tuple[Tensor, ...]:
+    a, b = x.chunk(2, -1)
+    squared = a.square() + b.square()
+    return (squared * squared * (squared + TINY**2).rsqrt(),)

@@ -1,0 +1,49 @@
+"""Models in which a relation turns the head towards the tail."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from relatum.kernels.plan import Parts
+from relatum.models import complex_numbers, metrics
+from relatum.models.base import ScoringModel, Sizes
+
+
+class RotatE(ScoringModel):
+    """-sum(|h * exp(i * phase) - t|), a sum of complex moduli."""
+
+    name = "rotate"
+    citation = "Sun et al. 2019"
+    metric = metrics.moduli
+    blocks = complex_numbers.BLOCKS
+    spread = 0.02
+    radians = 30.0
+    """For each unit of a relation's row. Phases must travel much further than entities, at the same learning rate."""
+
+    @classmethod
+    def defaults(cls, sizes: Sizes) -> dict[str, Any]:
+        return {"dim": 256, "penalty": "none", "relation_weight": 0, "negatives": 256, "margin": 9}
+
+    def relation_rows(self, count: int) -> Tensor:
+        return torch.empty(count, self.dim // 2).uniform_(-math.pi, math.pi) / self.radians
+
+    def query(self, head: Tensor, relation: Tensor) -> Parts:
+        return (complex_numbers.times(head, self._turn(relation)),)
+
+    def head_query(self, tail: Tensor, relation: Tensor) -> Parts:
+        return (complex_numbers.times_conjugate(tail, self._turn(relation)),)
+
+    def _turn(self, relation: Tensor) -> Tensor:
+        phase = relation * self.radians
+        return torch.cat([phase.cos(), phase.sin()], -1)
+
+    def relation_vectors(self, rows: Tensor) -> tuple[Tensor, tuple[str, ...]]:
+        return self._turn(rows), self.blocks
+
+    def cubes(self, rows: Tensor) -> Tensor:
+        return complex_numbers.cubed_moduli(rows).sum(-1)
+
+    def penalised(self, head: Tensor, relation: Tensor, tail: Tensor) -> tuple[Tensor, ...]:
+        return head, tail  # A rotation has no size.

@@ -1,0 +1,56 @@
+"""The names that a model knows, and which of them it has vectors for."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from relatum.graph.graph import Facts, Graph, Ids
+from relatum.models.base import Sizes
+
+
+def trained_first(graph: Graph) -> Graph:
+    """The same graph, numbered in the order that its training facts give, with the names that they lack last.
+
+    A model has rows for the first ids only, so nothing outside the training part can influence its weights.
+    """
+    train = graph.ids("train")
+    entity_order = _order(train[:, ::2].ravel(), len(graph.entity_names))
+    relation_order = _order(train[:, 1], len(graph.relation_names))
+    entity_ids, relation_ids = (order.argsort().astype(np.int32) for order in (entity_order, relation_order))
+
+    def renumber(facts: Facts) -> Facts:
+        heads, relations, tails = facts.ids.T
+        return replace(facts, ids=np.stack([entity_ids[heads], relation_ids[relations], entity_ids[tails]], 1))
+
+    return replace(
+        graph,
+        entity_names=graph.entity_names.take(entity_order),
+        relation_names=graph.relation_names.take(relation_order),
+        parts={name: renumber(facts) for name, facts in graph.parts.items()},
+        false={name: renumber(facts) for name, facts in graph.false.items()},
+    )
+
+
+def _order(used: Ids, count: int) -> Ids:
+    return np.asarray(pc.unique(np.concatenate([used, np.arange(count, dtype=used.dtype)])))
+
+
+def trained_sizes(graph: Graph) -> Sizes:
+    """Of a graph that `trained_first` has numbered."""
+    train = graph.ids("train")
+    return Sizes(int(train[:, ::2].max()) + 1, int(train[:, 1].max()) + 1, len(train))
+
+
+def is_trained(triples: Ids, sizes: Sizes) -> np.typing.NDArray[np.bool_]:
+    """For each head, relation and tail: whether the model has a vector for it."""
+    return triples < np.array([sizes.entities, sizes.relations, sizes.entities])
+
+
+def unseen_names(graph: Graph, triples: Ids, sizes: Sizes) -> list[str]:
+    """The entities and relations of these triples that occur in no training fact."""
+    entities, relations = np.unique(triples[:, ::2]), np.unique(triples[:, 1])
+    return [
+        *graph.entity_names.take(entities[entities >= sizes.entities]).to_pylist(),
+        *graph.relation_names.take(relations[relations >= sizes.relations]).to_pylist(),
+    ]
