@@ -1,0 +1,1 @@
+"""Filtered ranking of held-out facts, for any `Scorer`."""

@@ -1,0 +1,1 @@
+"""Saved models: folders of JSON, safetensors and Parquet that are replaced whole or not at all."""

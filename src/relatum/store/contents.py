@@ -1,0 +1,114 @@
+"""What one generation of a saved model holds. Nothing in it is code, and nothing in it names a device."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from relatum.graph.graph import PARTS, Facts, Graph
+from relatum.settings import Settings
+from relatum.store.folder import damaged, read_current
+
+_COLUMNS = ("head", "relation", "tail")
+
+
+@dataclass(frozen=True)
+class Saved:
+    graph: Graph
+    settings: Settings
+    weights: Mapping[str, Tensor]
+    training: Mapping[str, Any]
+    """How the run went, as JSON values."""
+    checkpoint: Mapping[str, Tensor] = field(default_factory=dict)
+    """What it takes to continue the run."""
+
+    def write(self, folder: Path) -> None:
+        graph = self.graph
+        described = {
+            "settings": self.settings.given(),
+            "training": self.training,
+            "graph": {"source": graph.source, "split_by": graph.split_by, "report": graph.report, "notes": graph.notes},
+            "facts": list(graph.parts),
+            "false": list(graph.false),
+            "attributes": graph.attributes is not None,
+        }
+        (folder / "model.json").write_text(json.dumps(described, indent=2) + "\n", encoding="utf-8")
+        tables = {
+            "entities": pa.table({"name": graph.entity_names}),
+            "relations": pa.table({"name": graph.relation_names}),
+        }
+        tables |= {f"facts-{part}": _table(facts) for part, facts in graph.parts.items()}
+        tables |= {f"false-{part}": _table(facts) for part, facts in graph.false.items()}
+        tables |= {} if graph.attributes is None else {"attributes": graph.attributes}
+        for name, table in tables.items():
+            pq.write_table(table, folder / f"{name}.parquet", use_dictionary=False, write_page_checksum=True)
+        for name, tensors in {"weights": self.weights, "checkpoint": self.checkpoint}.items():
+            if tensors:
+                _write_tensors(tensors, folder / f"{name}.safetensors", like=folder / "model.json")
+
+
+def _table(facts: Facts) -> pa.Table:
+    weights = {} if facts.weights is None else {"weight": facts.weights}
+    return pa.table(dict(zip(_COLUMNS, facts.ids.T, strict=True)) | weights)
+
+
+def _write_tensors(tensors: Mapping[str, Tensor], path: Path, like: Path) -> None:
+    try:
+        save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, path)
+    except SafetensorError as error:
+        raise OSError(str(error)) from error
+    path.chmod(like.stat().st_mode)  # safetensors makes its file private, whatever the umask.
+
+
+def read(path: Path, *, checkpoint: bool = False) -> Saved:
+    """The current generation of the model at `path`; with `checkpoint`, its training state too, if it has one."""
+
+    def generation(folder: Path) -> Saved:
+        try:
+            return _read(folder, checkpoint)
+        except (OSError, ValueError, LookupError, TypeError, SafetensorError, pa.ArrowException) as error:
+            raise damaged(path, error) from error
+
+    return read_current(path, generation)
+
+
+def _read(folder: Path, checkpoint: bool) -> Saved:
+    def table(name: str) -> pa.Table:
+        with pq.ParquetFile(folder / f"{name}.parquet", page_checksum_verification=True) as file:
+            return file.read()
+
+    def facts(kind: str, part: str) -> Facts:
+        if part not in PARTS:
+            raise ValueError(f"unknown part {part!r}")
+        columns = table(f"{kind}-{part}")
+        ids = np.stack([columns[name].to_numpy() for name in _COLUMNS], 1).astype(np.int32, casting="no")
+        if ((ids < 0) | (ids >= np.array([len(entities), len(relations), len(entities)]))).any():
+            raise ValueError("a fact has an id without a name")  # Kernels do not check their indices.
+        return Facts(ids, np.array(columns["weight"]) if "weight" in columns.column_names else None)
+
+    described = json.loads((folder / "model.json").read_bytes())
+    entities, relations = (table(name)["name"].combine_chunks() for name in ("entities", "relations"))
+    graph = Graph(
+        entity_names=entities,
+        relation_names=relations,
+        parts={part: facts("facts", part) for part in described["facts"]},
+        false={part: facts("false", part) for part in described["false"]},
+        attributes=table("attributes") if described["attributes"] else None,
+        **described["graph"] | {"notes": tuple(described["graph"]["notes"])},
+    )
+    state = folder / "checkpoint.safetensors"
+    return Saved(
+        graph,
+        Settings.of(described["settings"]),
+        load_file(folder / "weights.safetensors"),
+        described["training"],
+        load_file(state) if checkpoint and state.exists() else {},
+    )

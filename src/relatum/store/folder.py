@@ -1,0 +1,118 @@
+"""A model's folder holds numbered generations, and one pointer file that names the current one."""
+
+import json
+import re
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from types import TracebackType
+from typing import Self, TypeVar
+
+from filelock import FileLock, Timeout
+
+from relatum.errors import RelatumError, did_you_mean
+from relatum.store.atomic import DRAFT, flush, replacing, reporting
+
+FORMAT = 1
+POINTER, LOCK = "relatum.json", ".relatum-lock"
+GENERATION = re.compile(r"generation-(\d+)")
+
+Loaded = TypeVar("Loaded")
+
+
+def holds_model(path: Path) -> bool:
+    return (path / POINTER).is_file()
+
+
+def current(path: Path) -> Path:
+    """The folder of the current generation."""
+    if not holds_model(path):
+        hint = did_you_mean(str(path), (str(found.parent) for found in path.parent.glob(f"*/{POINTER}")))
+        raise RelatumError(f"There is no saved model at {path}.{hint or ' Give a folder that train has written.'}")
+    try:
+        pointer = json.loads((path / POINTER).read_bytes())
+        version = int(pointer["format"])
+        number = int(pointer["generation"]) if version <= FORMAT else 0
+    except (ValueError, KeyError, TypeError) as error:
+        raise damaged(path, error) from error
+    if version > FORMAT:
+        raise RelatumError(
+            f"{path} was saved in format {version}, and this relatum reads up to format {FORMAT}. Upgrade relatum."
+        )
+    return path / f"generation-{number}"
+
+
+def damaged(path: Path, cause: Exception) -> RelatumError:
+    return RelatumError(f"The model at {path} is damaged ({cause}). Restore it from a copy, or train it again.")
+
+
+def read_current(path: Path, read: Callable[[Path], Loaded]) -> Loaded:
+    """Read without the lock, so that a read-only folder opens. If a writer moved on meanwhile, follow it."""
+    while True:
+        generation = current(path)
+        try:
+            return read(generation)
+        except RelatumError:
+            if current(path) == generation:
+                raise
+
+
+class Writer:
+    """The sole right to write a model's folder, for as long as the `with` block lasts."""
+
+    def __init__(self, path: Path, replace: bool) -> None:
+        self.path, self.replace = path, replace
+        self.lock = FileLock(path / LOCK, blocking=False)
+
+    def check(self) -> None:
+        """Refuse a place where writing would destroy something unasked. Other people's files are never replaced."""
+        if holds_model(self.path):
+            if not self.replace:
+                raise RelatumError(
+                    f"{self.path} already holds a model. Choose another folder, pass --overwrite (overwrite=True) to "
+                    "replace it, or pass --resume to continue its training."
+                )
+        elif self.path.exists() and not (self.path.is_dir() and all(map(_is_ours, self.path.iterdir()))):
+            raise RelatumError(f"{self.path} exists and is not a saved model. Choose a new or an empty folder.")
+
+    def __enter__(self) -> Self:
+        self.check()
+        with reporting(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                self.lock.acquire()
+            except Timeout:
+                raise RelatumError(f"Another run is writing to {self.path}. Wait, or choose another folder.") from None
+        try:
+            self.check()  # Another run may have finished since the first look.
+        except RelatumError:
+            self.lock.release()
+            raise
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.lock.release()
+
+    def commit(self, write: Callable[[Path], None]) -> None:
+        """Have `write` fill a new generation, point to it, and only then delete the older ones."""
+        numbers = [int(found[1]) for entry in self.path.iterdir() if (found := GENERATION.fullmatch(entry.name))]
+        number = max(numbers, default=0) + 1
+        generation = self.path / f"generation-{number}"
+        with reporting(self.path):
+            generation.mkdir()
+            try:
+                write(generation)
+                for path in [*generation.iterdir(), generation, self.path]:
+                    flush(path)
+            except BaseException:
+                shutil.rmtree(generation, ignore_errors=True)
+                raise
+        with replacing(self.path / POINTER) as draft:
+            draft.write_text(json.dumps({"format": FORMAT, "generation": number}) + "\n", encoding="utf-8")
+        for entry in self.path.iterdir():
+            if entry.is_dir() and _is_ours(entry) and entry != generation:
+                shutil.rmtree(entry, ignore_errors=True)
+
+
+def _is_ours(entry: Path) -> bool:
+    return entry.name == LOCK or entry.name.startswith(DRAFT) or bool(GENERATION.fullmatch(entry.name))
