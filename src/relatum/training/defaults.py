@@ -1,0 +1,108 @@
+"""Complete a user's settings from the model and the size of the graph, and refuse those that contradict each other."""
+
+import math
+from typing import Any
+
+import torch
+
+from relatum.errors import RelatumError
+from relatum.models import DEFAULT, MODELS, model_named
+from relatum.models.base import Sizes
+from relatum.settings import Settings
+
+SMALL = 2048
+"""Up to this many entities, meeting them all costs no more than meeting a sample."""
+
+
+def complete(settings: Settings, sizes: Sizes, can_validate: bool, device: torch.device) -> Settings:
+    """The settings with every choice made. What the run does not use stays None."""
+    given = settings.given()
+    kind = model_named(given.get("model", DEFAULT))
+    chosen = {"model": kind.name, **_general(sizes), **kind.options, **kind.defaults(sizes), **given}
+    chosen.setdefault("sampling", _sampling(given, sizes))
+    chosen.setdefault(
+        "sampler", "degree" if (chosen["sampling"], chosen["loss"]) == ("shared", "softmax") else "uniform"
+    )
+    chosen.setdefault("lr", {"adagrad": 0.1, "adam": 0.002, "sgd": 10.0}[chosen["optimizer"]])
+    chosen.setdefault("precision", "bfloat16" if sizes.entities > SMALL and _has_bfloat16(device) else "float32")
+    if "penalty_weight" in given and "penalty" not in given and chosen["penalty"] == "none":
+        chosen["penalty"] = "n3"
+    if chosen["sampling"] == "own" and "negatives" not in given:
+        chosen["negatives"] = 256
+    _decide_stopping(chosen, given, math.ceil(2 * sizes.facts / chosen["batch_size"]), can_validate)
+
+    if chosen["loss"] == "multi-label" and chosen["sampling"] != "all":
+        raise RelatumError("The multi-label loss labels every entity. Use sampling 'all', or another loss.")
+    if chosen["sampler"] == "typed" and chosen["sampling"] != "own":
+        raise RelatumError("Typed negatives differ from query to query. Use sampling 'own', or another sampler.")
+    if chosen["sampler"] == "degree" and chosen["sampling"] == "all":
+        raise RelatumError("With sampling 'all' nothing is drawn. Use sampling 'shared' or 'own', or another sampler.")
+    for name, reason in _unused(chosen).items():
+        if name in given:
+            raise RelatumError(f"{name} would have no effect, because {reason}. Leave it out.")
+        chosen.pop(name, None)
+    return Settings.of(chosen)
+
+
+def _general(sizes: Sizes) -> dict[str, Any]:
+    return {
+        "dim": 512,
+        "reciprocal": True,
+        "batch_size": 1024 if sizes.facts > 50_000 else 256,
+        "negatives": 1024,
+        "loss": "softmax",
+        "margin": 0.0,
+        "temperature": 1.0,
+        "smoothing": 0.1,
+        "penalty": "n3",
+        "penalty_weight": 0.05,
+        "relation_weight": 0.5,
+        "optimizer": "adagrad",
+        "lr_decay": 1.0,
+        "average": True,
+        "seed": 0,
+    }
+
+
+def _sampling(given: dict[str, Any], sizes: Sizes) -> str:
+    if given.get("sampler") == "typed":
+        return "own"
+    if "negatives" in given or given.get("sampler") == "degree":
+        return "shared"
+    return "all" if sizes.entities <= SMALL or given.get("loss") == "multi-label" else "shared"
+
+
+def _decide_stopping(chosen: dict[str, Any], given: dict[str, Any], batches: int, can_validate: bool) -> None:
+    """Stop by validation unless a number of epochs was asked for; with nothing to validate on, by a count."""
+    watching = sorted({"patience", "check_every"} & given.keys())
+    if watching and not can_validate:
+        raise RelatumError(f"{watching[0]} needs validation triples, and this graph has none. Set epochs instead.")
+    if can_validate and (watching or "epochs" not in given):
+        chosen.setdefault("check_every", min(20, math.ceil(300 / batches)))
+        if "epochs" not in given:
+            chosen.setdefault("patience", 3)
+    elif not {"epochs", "steps"} & given.keys():
+        chosen["epochs"] = min(200, max(20, math.ceil(2000 / batches)))
+
+
+def _unused(chosen: dict[str, Any]) -> dict[str, str]:
+    """The settings that this run would not read, each with the reason."""
+    others = {name for kind in MODELS.values() for name in kind.options} - MODELS[chosen["model"]].options.keys()
+    unused = dict.fromkeys(others, f"the model is {chosen['model']}")
+    for name, decider, idle in (
+        ("negatives", "sampling", chosen["sampling"] == "all"),
+        ("margin", "loss", chosen["loss"] == "softmax"),
+        ("temperature", "loss", chosen["loss"] != "self-adversarial"),
+        ("smoothing", "loss", chosen["loss"] != "multi-label"),
+        ("penalty_weight", "penalty", chosen["penalty"] == "none"),
+    ):
+        if idle:
+            unused[name] = f"the {decider} is {chosen[decider]!r}"
+    return unused
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    capabilities = torch.cpu.get_capabilities()
+    return device.type == "cpu" and bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))

@@ -1,0 +1,70 @@
+"""Which entities a query is taught to rank below its answer. Only training facts decide that."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from relatum.models.base import Sizes
+from relatum.models.scorer import Queries
+from relatum.settings import Settings
+
+
+class Drawn(NamedTuple):
+    ids: Tensor | None
+    """Own (queries, n), shared (n,), or None for all entities."""
+    log_weights: Tensor | None = None
+    """For each id, the logarithm of how many entities it stands for: one over its expected number of draws."""
+
+
+class Negatives:
+    """Draws on the device, with shapes that never change."""
+
+    def __init__(self, settings: Settings, sizes: Sizes, queries: Queries, answers: Tensor) -> None:
+        self.sampling, self.sampler, self.count = settings.sampling, settings.sampler, settings.negatives or 0
+        self.sizes, self.device = sizes, answers.device
+        if self.sampler == "typed":
+            codes = (queries.slots(sizes.relations) * sizes.entities + answers).unique()
+            self.pool = codes % sizes.entities
+            self.lengths = torch.bincount(codes // sizes.entities, minlength=2 * sizes.relations)
+            self.starts = self.lengths.cumsum(0) - self.lengths
+        elif self.sampler == "degree":
+            degrees = torch.bincount(answers, minlength=sizes.entities).float()
+            import os
+
+            p = degrees ** float(os.environ.get("POW", 1))
+            tickets = (p * (4 * sizes.entities / p.sum()) + float(os.environ.get("MIX", 4))).round().long()
+            self.pool = torch.repeat_interleave(tickets)
+            self.log_weights = (len(self.pool) / (self.count * tickets)).log()
+
+    def draw(self, queries: Queries) -> Drawn:
+        if self.sampling == "all":
+            return Drawn(None)
+        shape = (len(queries.entity), self.count) if self.sampling == "own" else (self.count,)
+        if self.sampler == "typed":
+            slots = queries.slots(self.sizes.relations)[:, None]
+            ids = self.pool[self.starts[slots] + self._integers(2**31, shape) % self.lengths[slots]]
+            return Drawn(ids, (self.lengths[slots] / self.count).log())
+        if self.sampler == "degree":
+            ids = self.pool[self._integers(len(self.pool), shape)]
+            return Drawn(ids, self.log_weights[ids])
+        each = torch.full((1,), self.sizes.entities / self.count, device=self.device)
+        return Drawn(self._integers(self.sizes.entities, shape), each.log())
+
+    def _integers(self, high: int, shape: tuple[int, ...]) -> Tensor:
+        if self.device.type != "cpu" or len(shape) == 1:
+            return torch.randint(high, shape, device=self.device)
+        # NumPy's generator is several times faster. PyTorch's seeds it, and so stays the only state to save.
+        return torch.from_numpy(np.random.default_rng(int(torch.randint(2**62, ()))).integers(high, size=shape))
+
+
+def bernoulli_weights(queries: Queries, sizes: Sizes) -> Tensor:
+    """A weight for each training query that equals, in expectation, corrupting the head with tph / (tph + hpt).
+
+    tph is the relation's mean number of tails for a head, and hpt its mean number of heads for a tail. Both have the
+    relation's number of facts above the line, so the distinct heads and tails decide.
+    """
+    slots = queries.slots(sizes.relations)
+    distinct = torch.bincount((slots * sizes.entities + queries.entity).unique() // sizes.entities).view(2, -1)
+    return (2 * distinct / distinct.sum(0)).flatten()[slots]

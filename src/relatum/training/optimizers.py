@@ -1,0 +1,68 @@
+"""Optimisers, each a formula that runs as one fused pass over a table."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from relatum.kernels.rowwise import Rule
+
+MOMENTUM, MEMORY = 0.9, 0.999
+
+
+def _sgd(gradient: Tensor, rate: Tensor, weight: Tensor) -> tuple[Tensor, ...]:
+    return (weight - rate * gradient,)
+
+
+def _adagrad(gradient: Tensor, rate: Tensor, weight: Tensor, squares: Tensor) -> tuple[Tensor, ...]:
+    squares = squares + gradient.square()
+    return weight - rate * gradient * (squares + 1e-20).rsqrt(), squares
+
+
+def _adam(gradient: Tensor, rate: Tensor, weight: Tensor, mean: Tensor, squares: Tensor) -> tuple[Tensor, ...]:
+    """The rate holds both corrections for the zero start."""
+    mean = MOMENTUM * mean + (1 - MOMENTUM) * gradient
+    squares = MEMORY * squares + (1 - MEMORY) * gradient.square()
+    return weight - rate * mean * (squares + 1e-16).rsqrt(), mean, squares
+
+
+RULES = {"sgd": Rule(_sgd, lazy=True), "adagrad": Rule(_adagrad, lazy=True), "adam": Rule(_adam, lazy=False)}
+
+
+class Optimizer:
+    """The rate is a tensor on the device, so that it can change under a captured CUDA graph."""
+
+    def __init__(self, name: str, module: nn.Module) -> None:
+        self.name, self.rule = name, RULES[name]
+        self.weights = dict(module.named_parameters())
+        self.state = {
+            f"{key}.{index}": torch.zeros_like(weight)
+            for key, weight in self.weights.items()
+            for index in range(self.rule.states)
+        }
+        self.rate = next(module.parameters()).new_zeros(1)
+        self._taken: dict[Tensor, list[tuple[Tensor, Tensor]]] = {}
+
+    def lookup(self, rows: Tensor, ids: Tensor) -> Tensor:
+        """`rows[ids]`. On the CPU, a table's rows keep their own gradient, so that a step costs what it touches."""
+        if not (rows.is_cpu and isinstance(rows, nn.Parameter)):
+            return rows.index_select(0, ids)
+        taken = rows.detach().index_select(0, ids).requires_grad_()
+        self._taken.setdefault(rows, []).append((ids, taken))
+        return taken
+
+    def set_rate(self, rate: float, step: int) -> None:
+        """For the step with this number, counted from 1."""
+        self.rate.fill_(rate * math.sqrt(1 - MEMORY**step) / (1 - MOMENTUM**step) if self.name == "adam" else rate)
+
+    def step(self) -> None:
+        """Apply the gradients, and drop them."""
+        for key, weight in self.weights.items():
+            gradient, weight.grad = weight.grad, None
+            if taken := [(ids, rows.grad) for ids, rows in self._taken.pop(weight, []) if rows.grad is not None]:
+                ids, pieces = map(torch.cat, zip(*taken, strict=True))
+                sparse = torch.sparse_coo_tensor(ids[None], pieces, weight.shape, check_invariants=False)
+                gradient = sparse if gradient is None else gradient.add_(sparse)
+            if gradient is not None:
+                state = (self.state[f"{key}.{index}"] for index in range(self.rule.states))
+                self.rule(gradient, self.rate, weight, *state)

@@ -1,0 +1,98 @@
+"""Where a run stands, and how that is shown."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+
+@dataclass
+class Record:
+    """Where a run stands. It is saved with the model, as JSON."""
+
+    step: int = 0
+    batches: int = 1
+    """Steps in an epoch."""
+    step_limit: int | None = None
+    """What the time budget comes to in steps. A resumed run stops here, whatever its clock says."""
+    seconds: float = 0.0
+    first_loss: float | None = None
+    loss: float | None = None
+    """The mean over the latest steps."""
+    checks: list[dict[str, Any]] = field(default_factory=list)
+    """The step and the validation MRR of each scheduled check."""
+    kept_step: int = 0
+    """The step at which the model's weights were taken."""
+    valid_mrr: float | None = None
+    """Of those weights."""
+    valid_triples: int = 0
+    """How many validation triples a check ranks; 0 if none is made."""
+    stopped_by: str | None = None
+    """The setting that ended the run: epochs, steps, time or patience. None while it is unfinished."""
+
+    @property
+    def epochs(self) -> float:
+        return self.step / self.batches
+
+    @property
+    def best(self) -> dict[str, Any] | None:
+        """The first of the best checks."""
+        return max(self.checks, key=lambda check: check["mrr"], default=None)
+
+    @property
+    def stale(self) -> int:
+        """How many checks have passed since the last that was clearly a new best."""
+        bar, count = -1.0, 0
+        for check in self.checks:
+            bar, count = (check["mrr"], 0) if check["mrr"] > bar + CLEAR_GAIN else (bar, count + 1)
+        return count
+
+    def status(self) -> str:
+        pieces = [f"epoch {self.epochs:.1f}"]
+        pieces += [] if self.loss is None else [f"loss {self.loss:.4g}"]
+        pieces += [] if self.best is None else [f"valid MRR {self.checks[-1]['mrr']:.3f} (best {self.best['mrr']:.3f})"]
+        return "  ".join(pieces)
+
+
+CLEAR_GAIN = 0.0005
+"""A smaller rise in validation MRR is not worth waiting for."""
+
+QUIET_SECONDS = 10.0
+"""Between lines of progress, where there is no terminal to redraw."""
+
+
+class Show(Protocol):
+    def __call__(self, record: Record, total: int | None) -> None:
+        """Show the state after a step. `total` is the last step, where that is known."""
+
+
+@contextmanager
+def progress_display(title: str, enabled: bool) -> Iterator[Show]:
+    """On standard error: a bar in a terminal or a notebook, and a line now and then in a log."""
+    if not enabled:
+        yield lambda record, total: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True, markup=False, highlight=False)
+    if not (console.is_terminal or console.is_jupyter):
+        due = QUIET_SECONDS
+
+        def log(record: Record, total: int | None) -> None:
+            nonlocal due
+            if record.seconds >= due:
+                due = record.seconds + QUIET_SECONDS
+                console.print(f"{title}  {record.seconds:.0f} s  {record.status()}", soft_wrap=True)
+
+        yield log
+        return
+    columns = TextColumn(title), BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}")
+    with Progress(*columns, console=console, transient=True, refresh_per_second=4, redirect_stdout=False) as bar:
+        task = bar.add_task("preparing kernels", total=None)
+
+        def draw(record: Record, total: int | None) -> None:
+            done, size = (record.step, total) if total else (record.step % record.batches, record.batches)
+            bar.update(task, completed=done, total=size, description=record.status())
+
+        yield draw

@@ -1,0 +1,145 @@
+"""A run: take steps, validate, keep the best weights, write checkpoints, and decide when to stop."""
+
+import math
+import time
+from dataclasses import asdict
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from relatum.evaluation.ranking import Exam, Metrics
+from relatum.graph.graph import Graph
+from relatum.models.embedding import Embedding, EmbeddingScorer
+from relatum.settings import Settings
+from relatum.store.contents import Saved
+from relatum.store.folder import Writer
+from relatum.training.process import deferred_stop
+from relatum.training.progress import Record, Show
+from relatum.training.trainer import Trainer
+
+CHECKED = 5000
+"""How many validation triples, at most, a check ranks. Every check uses the same ones."""
+
+SAVE_SECONDS, SAVE_COST = 2.0, 30
+"""Checkpoints are this many seconds apart at least, and this many times as long as writing one takes."""
+
+
+class Validator:
+    def __init__(self, graph: Graph, embedding: Embedding, seed: int) -> None:
+        triples = np.random.default_rng(seed).permutation(graph.ids("valid"))[:CHECKED]
+        self.embedding, self.triples = embedding, len(triples)
+        self.exam = Exam(triples, graph.ids(), embedding.sizes, len(graph.entity_names), len(graph.relation_names))
+
+    def mrr(self) -> float:
+        return Metrics(self.exam.ranks(EmbeddingScorer(self.embedding).rank)).mrr
+
+
+class Run:
+    """The clock decides when checkpoints are written and where a time budget ends, and nothing else."""
+
+    def __init__(self, graph: Graph, settings: Settings, device: torch.device, writer: Writer | None) -> None:
+        self.graph, self.settings, self.writer = graph, settings, writer
+        self.trainer = Trainer(graph, settings, device)
+        self.validator = Validator(graph, self.trainer.result, settings.seed or 0) if settings.check_every else None
+        self.record.valid_triples = self.validator.triples if self.validator else 0
+        self.best: dict[str, Tensor] = {}
+        """The weights of the best scheduled check."""
+        self._budget = float(settings.time) if settings.time is not None else None
+        self._next_save, self._reserve = 0.0, 0.0
+
+    @property
+    def record(self) -> Record:
+        return self.trainer.record
+
+    def restore(self, saved: Saved) -> None:
+        self.trainer.restore(saved.checkpoint, Record(**{**saved.training, "stopped_by": None}))
+        if self.record.best:
+            apart = {name.removeprefix("best."): each for name, each in saved.checkpoint.items() if name[:5] == "best."}
+            self.best = apart or dict(saved.weights)
+        self._budget = None
+
+    def finish(self, show: Show) -> Embedding:
+        """Train until a limit is reached, save the result if there is a writer, and return it."""
+        record, trainer = self.record, self.trainer
+        read_every = 16 if trainer.device.type == "cpu" else record.batches
+        origin = None
+        with deferred_stop(self.writer is not None) as stop:
+            while not (reason := self._reason_to_stop()):
+                trainer.advance()
+                if origin is None or record.step % read_every == 0:
+                    trainer.read_loss()
+                if origin is None:  # The clock starts after the first step, which may have had to compile kernels.
+                    origin = time.perf_counter() - record.seconds
+                if self.validator and record.step % (record.batches * (self.settings.check_every or 1)) == 0:
+                    self._check(self.validator)
+                record.seconds = time.perf_counter() - origin
+                show(record, min(self._limits().values(), default=None))
+                if self.writer and not self._reason_to_stop() and (stop.asked or self._save_is_due()):
+                    self._checkpoint()
+                    stop.obey()
+            return self._conclude(reason)
+
+    def _limits(self) -> dict[str, int]:
+        settings, record = self.settings, self.record
+        limits = {"epochs": (settings.epochs or 0) * record.batches, "steps": settings.steps, "time": record.step_limit}
+        return {name: limit for name, limit in limits.items() if limit}
+
+    def _reason_to_stop(self) -> str | None:
+        record = self.record
+        if self._budget is not None and record.step:  # Until the budget is spent, its steps are an estimate.
+            pace = record.step / max(record.seconds, 1e-9)
+            left = self._budget - record.seconds - self._reserve
+            record.step_limit = record.step + max(0, math.ceil(left * pace))
+        if self.settings.patience and record.stale >= self.settings.patience:
+            return "patience"
+        return next((name for name, limit in self._limits().items() if record.step >= limit), None)
+
+    def _check(self, validator: Validator) -> None:
+        self.trainer.require_sound()
+        started, check = time.perf_counter(), {"step": self.record.step, "mrr": math.nan}
+        check["mrr"] = validator.mrr()
+        self._reserve = min(self._reserve or math.inf, time.perf_counter() - started)
+        self.record.checks.append(check)
+        if self.record.best is check:
+            self.best = {name: weight.to("cpu", copy=True) for name, weight in self.trainer.result.state_dict().items()}
+
+    def _save_is_due(self) -> bool:
+        """The first checkpoint comes after the first epoch, or sooner if that is long."""
+        record = self.record
+        if not self._next_save:
+            return record.step % record.batches == 0 or record.seconds > 10 * SAVE_SECONDS
+        return record.seconds >= self._next_save
+
+    def _checkpoint(self) -> None:
+        started = time.perf_counter()
+        self.trainer.require_sound()
+        self._save(self._keep(None), self.trainer.checkpoint())
+        self._next_save = self.record.seconds + max(SAVE_SECONDS, SAVE_COST * (time.perf_counter() - started))
+
+    def _keep(self, latest_mrr: float | None) -> dict[str, Tensor]:
+        """Note and return the weights to keep: the best that were checked, or the latest if those are better."""
+        record, best = self.record, self.record.best
+        if best and (latest_mrr is None or latest_mrr <= best["mrr"]):
+            record.kept_step, record.valid_mrr = best["step"], best["mrr"]
+            return self.best
+        record.kept_step, record.valid_mrr = record.step, latest_mrr
+        return self.trainer.result.state_dict()
+
+    def _conclude(self, reason: str) -> Embedding:
+        """A last check off the schedule is kept out of the record, so that a longer run can go on as if unbroken."""
+        record, trainer = self.record, self.trainer
+        trainer.require_sound()
+        record.stopped_by = reason
+        unchecked = not record.checks or record.checks[-1]["step"] < record.step
+        weights = self._keep(self.validator.mrr() if self.validator and unchecked else None)
+        checkpoint = trainer.checkpoint() if reason in ("epochs", "steps") else {}
+        if checkpoint and weights is not self.best:
+            checkpoint |= {f"best.{name}": weight for name, weight in self.best.items()}
+        self._save(weights, checkpoint)
+        trainer.result.load_state_dict(weights)
+        return trainer.result.eval()
+
+    def _save(self, weights: dict[str, Tensor], checkpoint: dict[str, Tensor]) -> None:
+        if self.writer:
+            self.writer.commit(Saved(self.graph, self.settings, weights, asdict(self.record), checkpoint).write)

@@ -1,0 +1,67 @@
+"""One step of training: eager, or on a GPU replayed as a CUDA graph, since launching its kernels would bound it."""
+
+import torch
+from torch import Tensor
+
+from relatum.training.objective import Objective
+from relatum.training.optimizers import Optimizer
+
+SCORES = 1 << 24
+"""How many scores exist at one time. A batch that has more adds up its gradient piece by piece."""
+
+
+class Step:
+    """Calling it learns from a batch of examples, and adds their mean loss to `loss` without reading it back."""
+
+    def __init__(self, objective: Objective, optimizer: Optimizer, batch_size: int) -> None:
+        self.objective, self.optimizer, self.batch_size = objective, optimizer, batch_size
+        rivals = objective.settings.negatives or objective.embedding.sizes.entities
+        self.piece = max(64, SCORES // rivals)
+        self.loss = torch.zeros_like(optimizer.rate)
+
+    def __call__(self, examples: Tensor) -> None:
+        self.learn(examples, torch.full_like(examples, 1 / self.batch_size, dtype=torch.float32))
+
+    def learn(self, examples: Tensor, shares: Tensor) -> None:
+        for piece, share in zip(examples.split(self.piece), shares.split(self.piece), strict=True):
+            loss = self.objective(piece, self.optimizer.lookup) @ share
+            loss.backward()
+            self.loss += loss.detach()
+        self.optimizer.step()
+
+
+class CapturedStep(Step):
+    """Reads its batch from fixed buffers. A short batch is filled out with examples of weight zero."""
+
+    def __init__(self, objective: Objective, optimizer: Optimizer, batch_size: int) -> None:
+        super().__init__(objective, optimizer, batch_size)
+        self.examples = torch.zeros(batch_size, dtype=torch.int64, device=self.loss.device)
+        self.shares = torch.zeros(batch_size, device=self.loss.device)
+        self.filled = 0
+        self.graph: torch.cuda.CUDAGraph | None = None
+
+    def __call__(self, examples: Tensor) -> None:
+        self.load(examples)
+        if self.graph is not None:
+            self.graph.replay()
+            return
+        # The first batch runs eagerly, on a side stream, which compiles the kernels. Capturing runs nothing.
+        stream = torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            self.learn(self.examples, self.shares)
+        torch.cuda.current_stream().wait_stream(stream)
+        self.graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(self.graph, stream=stream):
+            self.learn(self.examples, self.shares)
+
+    def load(self, examples: Tensor) -> None:
+        self.examples[: len(examples)] = examples
+        if self.filled != len(examples):
+            self.filled = len(examples)
+            self.shares.zero_()[: self.filled] = 1 / self.batch_size
+
+
+def step_for(objective: Objective, optimizer: Optimizer, batch_size: int) -> Step:
+    kind = CapturedStep if optimizer.rate.is_cuda and objective.is_static else Step
+    return kind(objective, optimizer, batch_size)

@@ -1,0 +1,108 @@
+"""The weights, the optimiser and the order of the batches: all that a step changes, and so all that a checkpoint holds."""
+
+import copy
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from relatum.errors import DivergedError
+from relatum.graph.graph import Graph
+from relatum.models.embedding import Embedding
+from relatum.models.vocabulary import trained_sizes
+from relatum.settings import Settings
+from relatum.training.objective import Objective
+from relatum.training.optimizers import Optimizer
+from relatum.training.progress import Record
+from relatum.training.step import step_for
+
+RECENCY = 5
+"""In the average of the weights, the kth sample counts about as k to this power, so the last sixth of a run decides."""
+
+EXPLOSION, LARGEST = 1e3, 1e6
+"""A run has diverged when its loss is that many times its first, or when a weight is that large."""
+
+
+class Trainer:
+    """Takes one step at a time. `result` is the module to evaluate and to keep."""
+
+    def __init__(self, graph: Graph, settings: Settings, device: torch.device) -> None:
+        self.settings, self.device, self.chosen = settings, device, settings.given()
+        self.embedding = Embedding.build(settings, trained_sizes(graph)).to(device)
+        self.result = copy.deepcopy(self.embedding) if settings.average else self.embedding
+        self.objective = Objective(self.embedding, graph.parts["train"], settings, device)
+        self.optimizer = Optimizer(self.chosen["optimizer"], self.embedding)
+        self.batch_size = min(self.chosen["batch_size"], len(self.objective))
+        self.step = step_for(self.objective, self.optimizer, self.batch_size)
+        self.record = Record(batches=math.ceil(len(self.objective) / self.batch_size))
+        self._sample_every = min(256, max(4, self.record.batches // 16))
+        self._order: tuple[int, Tensor] | None = None
+        self._unread = 0
+
+    def advance(self) -> None:
+        """Learn from the next batch. Nothing is read back from the device."""
+        record = self.record
+        epoch, batch = divmod(record.step, record.batches)
+        if self._order is None or self._order[0] != epoch:
+            order = np.random.default_rng([self.chosen["seed"], epoch]).permutation(len(self.objective))
+            self._order = epoch, torch.from_numpy(order).to(self.device)
+        if not self.embedding.training:
+            self.embedding.train()
+        record.step += 1
+        self._unread += 1
+        self.optimizer.set_rate(self.chosen["lr"] * self.chosen["lr_decay"] ** epoch, record.step)
+        self.step(self._order[1][batch * self.batch_size : (batch + 1) * self.batch_size])
+        samples, rest = divmod(record.step, self._sample_every)
+        if self.settings.average and not (rest and samples):
+            self._blend((RECENCY + 1) / (max(1, samples) + RECENCY))
+
+    def _blend(self, share: float) -> None:
+        for mean, now in zip(self.result.state_dict().values(), self.embedding.state_dict().values(), strict=True):
+            mean.lerp_(now, share) if mean.is_floating_point() else mean.copy_(now)
+
+    def read_loss(self) -> None:
+        """Record the mean loss since the last reading, and stop if it has run away."""
+        if not self._unread:
+            return
+        record, loss = self.record, self.step.loss.item() / self._unread
+        self.step.loss.zero_()
+        self._unread = 0
+        record.first_loss = loss if record.first_loss is None else record.first_loss
+        if not abs(loss) <= EXPLOSION * max(record.first_loss, self.objective.largest_weight) < math.inf:
+            raise self._diverged(f"its loss reached {loss:.3g}")
+        record.loss = loss
+
+    def require_sound(self) -> None:
+        """Stop unless the weights are fit to be evaluated or saved."""
+        self.read_loss()
+        for weight in self.embedding.parameters():
+            if not all(abs(end) < LARGEST for end in map(float, weight.detach().aminmax())):
+                raise self._diverged("its weights are no longer finite numbers of a usable size")
+
+    def _diverged(self, sign: str) -> DivergedError:
+        rate = self.chosen["lr"]
+        return DivergedError(
+            f"Training diverged by step {self.record.step:,}: {sign}. No metric is given for such a model. "
+            f"Try a lower learning rate, such as --lr {min(rate / 10, 0.1):g}, or leave lr to its default."
+        )
+
+    def _tensors(self) -> dict[str, Tensor]:
+        groups = {"live": self.embedding.state_dict(), "optimizer": self.optimizer.state}
+        groups |= {"average": self.result.state_dict()} if self.settings.average else {}
+        return {f"{group}.{name}": tensor for group, tensors in groups.items() for name, tensor in tensors.items()}
+
+    def checkpoint(self) -> dict[str, Tensor]:
+        generators = {"random.cpu": torch.get_rng_state()}
+        if self.device.type != "cpu":
+            generators[f"random.{self.device.type}"] = torch.get_device_module(self.device).get_rng_state(self.device)
+        return self._tensors() | generators
+
+    def restore(self, checkpoint: Mapping[str, Tensor], record: Record) -> None:
+        self.record = record
+        for name, tensor in self._tensors().items():
+            tensor.copy_(checkpoint[name])
+        torch.set_rng_state(checkpoint["random.cpu"].clone())
+        if self.device.type != "cpu" and (state := checkpoint.get(f"random.{self.device.type}")) is not None:
+            torch.get_device_module(self.device).set_rng_state(state.clone(), self.device)
