@@ -1,0 +1,52 @@
+"""Knowledge graph embedding: from a file of triples to trustworthy predictions."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from relatum.api.data import read
+    from relatum.api.model import Model
+    from relatum.api.runs import load, train
+    from relatum.errors import DivergedError, RelatumError
+    from relatum.evaluation.report import Evaluation
+    from relatum.graph.graph import Graph
+    from relatum.graph.layout import Layout
+    from relatum.settings import Settings
+
+__version__ = "0.1.0.dev0"
+__all__ = [
+    "DivergedError",
+    "Evaluation",
+    "Graph",
+    "Layout",
+    "Model",
+    "RelatumError",
+    "Settings",
+    "load",
+    "read",
+    "train",
+]
+
+_HOMES = {
+    "DivergedError": "errors",
+    "Evaluation": "evaluation.report",
+    "Graph": "graph.graph",
+    "Layout": "graph.layout",
+    "Model": "api.model",
+    "RelatumError": "errors",
+    "Settings": "settings",
+    "load": "api.runs",
+    "read": "api.data",
+    "train": "api.runs",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that the command line starts without PyTorch."""
+    if name not in __all__:
+        raise AttributeError(f"module 'relatum' has no attribute {name!r}")
+    return getattr(import_module(f"relatum.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

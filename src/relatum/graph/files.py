@@ -18,6 +18,7 @@ from relatum.graph import rdf
 from relatum.graph.delimited import read_delimited
 from relatum.graph.excel import read_workbook
 from relatum.graph.layout import Layout
+from relatum.graph.names import clean_name
 from relatum.graph.table import Table
 from relatum.graph.values import from_arrow, read_json
 
@@ -70,6 +71,15 @@ def read_file(path: Path, layout: Layout) -> Table:
     if kind in rdf.FORMATS:
         return rdf.read_rdf(origin, data, kind, stem)
     return (read_json if kind in ("json", "jsonl") else read_delimited)(origin, data, layout)
+
+
+def read_names(path: Path, layout: Layout) -> list[str]:
+    """The names in a text file that has one on each line. A line in quotes is read as a spreadsheet writes it."""
+    lines = map(clean_name, re.split(r"[\r\n]+", _as_utf8(str(path), _contents(path), layout.encoding).decode()))
+    names = [line[1:-1].replace('""', '"') if re.fullmatch(r'"(?:[^"]|"")*"', line) else line for line in lines]
+    if not any(names):
+        raise RelatumError(f"{path} has no names. Give one name on each line.")
+    return [name for name in names if name]
 
 
 def _text_format(data: bytes, suggested: str | None) -> str | None:

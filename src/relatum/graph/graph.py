@@ -76,6 +76,12 @@ class Graph:
         entities, relations = self.entities, self.relations
         return [(entities[h], relations[r], entities[t]) for h, r, t in self.ids(part).tolist()]
 
+    def first(self, count: int) -> list[tuple[str, str, str]]:
+        """The first few training facts, by name."""
+        ids = self.ids("train")[:count].T
+        names = zip((self.entity_names, self.relation_names, self.entity_names), ids, strict=True)
+        return list(zip(*(column.take(picked).to_pylist() for column, picked in names), strict=True))
+
     def split(self, seed: int = 0, valid: float | None = None, test: float | None = None) -> "Graph":
         """Hold out shares of the facts for validation and test, keeping every entity and relation in train.
 

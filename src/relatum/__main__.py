@@ -1,0 +1,3 @@
+from relatum.cli import main
+
+raise SystemExit(main())

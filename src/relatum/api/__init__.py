@@ -1,0 +1,1 @@
+"""The public interface. `relatum` itself exports its names."""

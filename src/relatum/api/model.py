@@ -1,0 +1,182 @@
+"""A trained model, used by name."""
+
+import os
+from dataclasses import asdict, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+
+from relatum.errors import RelatumError
+from relatum.evaluation import report
+from relatum.evaluation.outside import with_test_data
+from relatum.evaluation.ranking import Ties
+from relatum.graph import reading
+from relatum.graph.layout import Layout
+from relatum.models.embedding import EmbeddingScorer
+from relatum.models.scorer import Scorer
+from relatum.store import contents
+from relatum.store.folder import Writer
+from relatum.tasks.export import write_vectors
+from relatum.tasks.prediction import Wanted
+from relatum.tasks.questions import SEARCH_LIMIT, Given, Questions, listed
+from relatum.training import start
+
+Place = str | os.PathLike[str]
+
+
+class Model:
+    """A trained model, with its names and the facts that it knows. Higher scores are better in every model."""
+
+    def __init__(self, trained: start.Trained) -> None:
+        self.graph = trained.graph
+        """The facts, as they were split."""
+        self.settings = trained.settings
+        """Every setting of the run, with the defaults filled in."""
+        self.module = trained.module
+        """The `torch.nn.Module`."""
+        self.training = trained.record
+        """How the run went: its steps, seconds and validation checks, and why it stopped."""
+
+    def __repr__(self) -> str:
+        sizes = self.module.sizes
+        names = f"{sizes.entities:,} entities, {sizes.relations:,} relations"
+        return f"<Model {self.settings.model}, dim {self.settings.dim}, on {self.graph.source}: {names}>"
+
+    @property
+    def entities(self) -> list[str]:
+        """The entities that occur in a training fact, and so have a vector."""
+        return self.graph.entities[: self.module.sizes.entities]
+
+    @property
+    def relations(self) -> list[str]:
+        """The relations that occur in a training fact."""
+        return self.graph.relations[: self.module.sizes.relations]
+
+    @property
+    def scorer(self) -> Scorer:
+        """The model as it is now, on ids."""
+        return EmbeddingScorer(self.module)
+
+    @cached_property
+    def _questions(self) -> Questions:
+        return Questions(self.graph)
+
+    def evaluate(
+        self, data: Any = None, *, part: str = "test", filtered: bool = True, ties: Ties = "mean", **layout: Any
+    ) -> report.Evaluation:
+        """Rank the head and the tail of each held-out triple among all entities.
+
+        The triples are the model's own `part`, or those of `data`, which is anything that `read` takes. A part's name
+        may stand in place of data. Triples of `data` that the model was trained on are left out, and counted.
+        """
+        if isinstance(data, str) and data in self.graph.parts and not as_path(data).exists():
+            data, part = None, data
+        options, graph, notes = Layout.of(layout), self.graph, []
+        if data is not None:
+            graph, notes = with_test_data(graph, reading.read(data, options), part)
+        used = "choosing when to stop and which weights to keep" if self.training.valid_triples else "nothing"
+        about = {"seed": self.settings.seed, "validation_used_for": used}
+        result = report.evaluate(self.scorer, graph, part if data is None else "test", filtered, ties, about)
+        return replace(result, remarks=(*notes, *result.remarks), protocol=result.protocol | {"part": part})
+
+    def predict(
+        self,
+        head: Given = None,
+        relation: Given = None,
+        tail: Given = None,
+        *,
+        top: int | None = 10,
+        known: bool = False,
+        candidates: Given = None,
+        queries: Any = None,
+        limit: float = SEARCH_LIMIT,
+        **layout: Any,
+    ) -> pd.DataFrame:
+        """The best ways to fill in what is left out, as a data frame of head, relation, tail and score.
+
+        Lists of names are paired up, and each pair gets its own `top`; so does each row of `queries`, a file or table
+        with `?` or None for what is missing. With two or all three left out, the result is the `top` best triples
+        overall, unless that means scoring more than `limit`. `top=None` gives every answer, `known=True` keeps known
+        facts in, and `candidates` lists the names that an answer may have.
+        """
+        if top is not None and (not isinstance(top, int | np.integer) or top < 1):
+            raise RelatumError(f"top must be a whole number of at least 1, or None for all, but it is {top!r}.")
+        wanted, options = Wanted(None if top is None else int(top), known), Layout.of(layout)
+        if queries is None:
+            return self._questions.predict(self.scorer, (head, relation, tail), wanted, candidates, limit)
+        if any(given is not None for given in (head, relation, tail)):
+            raise RelatumError("Give either queries, or a head, a relation or a tail, but not both.")
+        rows = reading.read_rows(queries, options, blanks=True)
+        return self._questions.predict_rows(self.scorer, rows, wanted, candidates)
+
+    def examples(self, count: int = 5) -> pd.DataFrame:
+        """A few new facts, each of another relation, that score about as well as their queries' known answers."""
+        return self._questions.frame(self._questions.predictor.examples(self.scorer, count))
+
+    def score(
+        self,
+        triples: Any,
+        *,
+        side: Literal["tail", "head"] = "tail",
+        unknown: Literal["error", "nan"] = "error",
+        **layout: Any,
+    ) -> NDArray[np.float32]:
+        """The score of each triple of a list, a data frame or a file, in order.
+
+        `side` says whether it is scored as the answer to its tail query or to its head query. A name that the model
+        has no vector for is an error, or with `unknown="nan"` gives NaN.
+        """
+        rows = triples if isinstance(triples, reading.Rows) else reading.read_rows(triples, Layout.of(layout))
+        return self._questions.score(self.scorer, rows, side, unknown).numpy()
+
+    def vectors(self, names: Given = None, *, of: Literal["entities", "relations"] = "entities") -> pd.DataFrame:
+        """A data frame with a row for each name, or for each of `names`.
+
+        Complex vectors have all their real parts first, in the columns re_0, re_1, ..., and then im_0, im_1, ....
+        """
+        if of not in ("entities", "relations"):
+            raise RelatumError(f"of must be 'entities' or 'relations', but it is {of!r}.")
+        known, model = getattr(self._questions, of), self.module.model
+        ids = torch.arange(known.trained) if names is None else known.require(listed(names))
+        with torch.no_grad():
+            entities, relations = self.module.eval().encoder()
+            values, blocks = (
+                (entities[ids], model.blocks) if of == "entities" else model.relation_vectors(relations[ids])
+            )
+        columns = [f"{block}_{index}" for block in blocks for index in range(values.shape[1] // len(blocks))]
+        return pd.DataFrame(
+            values.numpy(force=True),
+            pd.Index(known.names.take(ids.numpy()).to_pandas(), name="name"),
+            columns,
+            copy=False,
+        )
+
+    def export(
+        self,
+        path: Place,
+        *,
+        of: Literal["entities", "relations"] = "entities",
+        format: str | None = None,
+        overwrite: bool = False,
+        exact_names: bool = False,
+    ) -> list[str]:
+        """Write all `vectors` as Parquet, NumPy, TSV, CSV or word2vec text, and return notes for whoever reads it.
+
+        The file's ending chooses the format. It holds names and vectors, and no facts.
+        """
+        return write_vectors(self.vectors(of=of), as_path(path), format, overwrite, exact_names)
+
+    def save(self, path: Place, *, overwrite: bool = False) -> None:
+        """Save the model as a folder. It holds all the graph's facts, so share it only where they may go."""
+        saved = contents.Saved(self.graph, self.settings, self.module.state_dict(), asdict(self.training))
+        with Writer(as_path(path), overwrite) as writer:
+            writer.commit(saved.write)
+
+
+def as_path(place: Place) -> Path:
+    return Path(os.path.expanduser(place))  # noqa: PTH111 - Path.expanduser raises on a name such as ~draft.

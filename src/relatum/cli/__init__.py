@@ -1,0 +1,37 @@
+"""The command line: parse, call the library, print. Nothing heavy is imported until a command runs."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from relatum.cli.parser import build_parser
+from relatum.cli.text import printable
+from relatum.errors import RelatumError
+
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return the exit status."""
+    parser = build_parser()
+    args = parser.parse_args(argv)
+    if args.command is None:
+        parser.print_help()
+        return 0
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        from relatum.cli import commands
+
+        getattr(commands, args.command)(args)
+        sys.stdout.flush()
+    except BrokenPipeError:  # A reader such as `head` has had enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (RelatumError, OSError) as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt as stop:
+        print(f"Stopped. {stop}".strip(), file=sys.stderr)
+        return INTERRUPTED
+    return 0

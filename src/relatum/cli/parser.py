@@ -1,0 +1,114 @@
+"""The commands and their flags. Flags for settings and for reading files come from the option classes."""
+
+import argparse
+from dataclasses import fields
+from typing import Any
+
+from relatum import __version__
+from relatum.graph.layout import Layout
+from relatum.options import Options, accepted, choices
+from relatum.settings import Settings
+
+DATA = "a file of triples, a folder of train/valid/test files, or a data set's name such as fb15k-237"
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="relatum",
+        description="Knowledge graph embedding: from a file of triples to trustworthy predictions.",
+        epilog="Start with: relatum train facts.csv --out model",
+    )
+    parser.add_argument("--version", action="version", version=f"relatum {__version__}")
+    commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
+
+    def command(name: str, doc: str, *, model: bool = True) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=doc, description=doc[0].upper() + doc[1:] + ".", allow_abbrev=False)
+        if model:
+            sub.add_argument("path", metavar="MODEL", help="the folder of a saved model")
+        if model or name == "train":
+            sub.add_argument("--device", help="auto (the default), cpu, cuda, cuda:1 or mps")
+        sub.add_argument("--json", action="store_true", help="print one JSON value on standard output")
+        return sub
+
+    train = command("train", "train a model, test it, save it and show some predictions", model=False)
+    train.usage = "relatum train [DATA] [--model NAME] [--out DIR] [options]"
+    train.add_argument("data", metavar="DATA", nargs="?", help=f"{DATA} (default: the built-in synthetic graph)")
+    train.add_argument("--out", metavar="DIR", help="where to save the model (default: a new folder under runs/)")
+    train.add_argument("--recipe", metavar="NAME|FILE", help="settings from a TOML file or a shipped recipe")
+    train.add_argument("--resume", action="store_true", help="continue the run in --out from its last checkpoint")
+    train.add_argument("--overwrite", action="store_true", help="replace the model in --out")
+    train.add_argument("--quiet", action="store_true", help="show no progress")
+    _add_options(train, Settings, "settings (those left out are chosen from the size of the graph)")
+
+    evaluate = command("evaluate", "rank held-out facts, beside a frequency baseline")
+    evaluate.add_argument("data", metavar="DATA", nargs="?", help="facts to test on (default: the model's test part)")
+    evaluate.add_argument("--part", choices=("train", "valid", "test"), default="test", help="default: test")
+    evaluate.add_argument("--raw", action="store_true", help="do not filter out other known answers")
+    evaluate.add_argument("--ties", choices=("mean", "best", "worst"), default="mean", help="default: mean")
+
+    predict = command("predict", "find the best heads, tails or relations")
+    for role in ("head", "relation", "tail"):
+        predict.add_argument(f"--{role}", action="append", metavar="NAME", help=f"the {role}; repeat it for a batch")
+    predict.add_argument("--queries", metavar="FILE", help="a file of triples with ? for what is to be predicted")
+    predict.add_argument(
+        "--top", metavar="K", type=_count, default=10, help="answers for a query, or all (default: 10)"
+    )
+    predict.add_argument("--known", action="store_true", help="keep known facts among the answers")
+    predict.add_argument("--candidate", action="append", metavar="NAME", help="an allowed answer; may be repeated")
+    predict.add_argument("--candidates", metavar="FILE", help="a file of allowed answers, one name on each line")
+    predict.add_argument("--limit", metavar="N", type=float, help="the most triples to score in an open search")
+
+    score = command("score", "score each triple of a file; higher is better")
+    score.add_argument("data", metavar="FILE", help="a file of triples")
+    score.add_argument("--side", choices=("tail", "head"), default="tail", help="score as the answer to this query")
+    score.add_argument("--unknown", choices=("error", "nan"), default="error", help="for a name without a vector")
+
+    vectors = command("vectors", "print the vectors of some names, or of all")
+    vectors.add_argument("names", metavar="NAME", nargs="*", help="default: all")
+
+    export = command("export", "write all vectors to a file")
+    export.add_argument("file", metavar="FILE", help="ends in .parquet, .npz, .npy, .tsv, .csv, or .txt for word2vec")
+    export.add_argument(
+        "--format", choices=("parquet", "npz", "npy", "tsv", "csv", "word2vec"), help="if not by ending"
+    )
+
+    read = command("read", "show how a file is understood, without training", model=False)
+    read.add_argument("data", metavar="DATA", help=DATA)
+
+    command("models", "list the models", model=False)
+
+    for sub in (vectors, export):
+        sub.add_argument("--of", choices=("entities", "relations"), default="entities", help="default: entities")
+    for sub in (predict, score, vectors):
+        sub.add_argument("--out", metavar="FILE", help="write the table to a .tsv, .csv or .parquet file")
+    for sub in (predict, score, vectors, export):
+        sub.add_argument("--overwrite", action="store_true", help="replace the file if it exists")
+        sub.add_argument("--exact-names", action="store_true", help="do not guard names that look like formulas")
+    for sub in (train, evaluate, predict, score, read):
+        _add_options(sub, Layout, "reading files")
+    return parser
+
+
+def options_in(args: argparse.Namespace, kind: type[Options]) -> dict[str, Any]:
+    """The flags of one option class that were given."""
+    return {each.name: getattr(args, each.name) for each in fields(kind) if hasattr(args, each.name)}
+
+
+def _add_options(parser: argparse.ArgumentParser, kind: type[Options], title: str) -> None:
+    group = parser.add_argument_group(title, argument_default=argparse.SUPPRESS)
+    for declared in fields(kind):
+        flag, doc = f"--{declared.name.replace('_', '-')}", declared.metadata["doc"].replace("%", "%%")
+        kinds = accepted(declared)
+        if bool in kinds:
+            group.add_argument(flag, action=argparse.BooleanOptionalAction, help=doc)
+        elif allowed := choices(declared):
+            group.add_argument(flag, metavar="|".join(map(str, allowed)), help=doc)
+        else:
+            convert = str if str in kinds else kinds[0]
+            group.add_argument(flag, type=convert, metavar={int: "N", float: "X", str: "TEXT"}[convert], help=doc)
+
+
+def _count(text: str) -> int | None:
+    if text.lower() != "all" and not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"give a whole number or 'all', not {text!r}")
+    return None if text.lower() == "all" else int(text)

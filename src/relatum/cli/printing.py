@@ -1,0 +1,138 @@
+"""How results look. Users' text is never read as markup, and never reaches a terminal with control characters."""
+
+import json
+import shlex
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
+from rich.table import Table
+
+from relatum.cli.text import printable
+from relatum.graph.names import counted
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from relatum import Evaluation, Graph, Model
+
+DRAWN_CELLS = 4000
+"""A larger table goes to a terminal as plain lines, since laying it out would take seconds."""
+
+_STOPS = {
+    "patience": "stopped when validation no longer improved",
+    "time": "stopped by the time budget",
+}
+
+
+def _console(stderr: bool = False) -> Console:
+    piped = not (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=10_000 if piped else None)
+
+
+def say(text: str = "", style: str = "", stderr: bool = False) -> None:
+    _console(stderr).print(printable(text), style=style, soft_wrap=True)
+
+
+def notes(sentences: Iterable[str], stderr: bool = False) -> None:
+    for sentence in sentences:
+        say(f"Note: {sentence}", "yellow", stderr)
+
+
+def as_json(value: Any) -> None:
+    print(json.dumps(value, allow_nan=False))
+
+
+def records(table: "pd.DataFrame") -> list[dict[str, Any]]:
+    """The rows as JSON values, with null for NaN."""
+    import pyarrow as pa
+
+    return list(pa.Table.from_pandas(table, preserve_index=False).to_pylist())
+
+
+def table(header: Sequence[str], rows: Iterable[Iterable[Any]], numbers: int = 0) -> None:
+    """The last `numbers` columns are aligned to the right. Long names are folded, never cut."""
+    drawn = Table(box=None, pad_edge=False)
+    for index, title in enumerate(header):
+        is_number = index >= len(header) - numbers
+        drawn.add_column(title, justify="right" if is_number else "left", overflow="fold", no_wrap=is_number)
+    for row in rows:
+        drawn.add_row(*(f"{cell:.3f}" if isinstance(cell, float) else printable(str(cell)) for cell in row))
+    _console().print(drawn)
+
+
+def frame(rows: "pd.DataFrame", exact: bool) -> None:
+    """A table in a terminal, and TSV anywhere else."""
+    if not sys.stdout.isatty():
+        from relatum.tasks.export import write_text
+
+        sys.stdout.flush()
+        notes(write_text(rows, sys.stdout.buffer, "\t", exact), stderr=True)
+    elif rows.size <= DRAWN_CELLS and len(rows.columns) < 10:
+        table(list(rows.columns), rows.itertuples(index=False), numbers=1)
+    else:
+        for row in [rows.columns, *rows.itertuples(index=False)]:
+            print(*(f"{cell:.6g}" if isinstance(cell, float) else printable(cell) for cell in row), sep="\t")
+
+
+def written(path: str, what: str, remarks: list[str], json: bool) -> None:
+    if json:
+        as_json({"out": path, "notes": remarks})
+    else:
+        say(f"Wrote {what} to {path}.")
+        notes(remarks)
+
+
+def graph(data: "Graph") -> None:
+    names = f"{len(data.entity_names):,} entities, {counted(len(data.relation_names), 'relation')}"
+    say(f"Read {data.source}: {counted(sum(map(len, data.parts.values())), 'fact')}, {names}", "bold")
+    if data.split_by:
+        say(f"Split ({data.split_by}): {', '.join(f'{len(facts):,} {part}' for part, facts in data.parts.items())}")
+    notes(data.notes)
+
+
+def evaluation(result: "Evaluation", name: str = "model") -> None:
+    protocol = result.protocol
+    rows = [
+        (title, *(metrics.figures()[key] for key in ("mrr", "hits@1", "hits@3", "hits@10")), f"{metrics.mr:,.1f}")
+        for title, metrics in ((name, result), ("frequency baseline", result.baseline))
+    ]
+    table([f"{protocol['triples']:,} {protocol['part']} triples", "MRR", "Hits@1", "Hits@3", "Hits@10", "MR"], rows, 5)
+    kind = "Raw" if protocol["filter"] == "none" else "Filtered"
+    say(
+        f"{kind} rank of each head and tail among {protocol['candidates']:,} entities; a tie gets {protocol['ties']}. "
+        f"Split: {protocol['split']}. Seed {protocol['seed']}. Validation used for {protocol['validation_used_for']}.",
+        "dim",
+    )
+    notes(result.notes)
+
+
+def run(model: "Model", result: "Evaluation | None", examples: "pd.DataFrame", out: Path) -> None:
+    """What `train` prints."""
+    graph(model.graph)
+    record, name = model.training, str(model.settings.model)
+    stop = f"; {_STOPS[record.stopped_by]}" if record.stopped_by in _STOPS else ""
+    kept = f"; kept epoch {record.kept_step / record.batches:.4g}" if record.kept_step < record.step else ""
+    say(
+        f"Trained {name} (dim {model.settings.dim}) for {record.epochs:.4g} epochs in {record.seconds:.1f} s{stop}{kept}",
+        "bold",
+    )
+    say()
+    if result:
+        evaluation(result, name)
+    else:
+        notes(["There are no held-out triples, so nothing was evaluated and the predictions are untested."])
+    if len(examples):
+        say()
+        say("Some new facts that the model suggests (scores rank; they are not probabilities):", "bold")
+        table(list(examples.columns), examples.itertuples(index=False), numbers=1)
+    say()
+    say(f"Saved to {out}. The folder holds all the graph's facts.", "bold")
+    head, relation = examples.iloc[0, :2] if len(examples) else model.graph.first(1)[0][:2]
+    say(f"Next: relatum predict {shlex.quote(str(out))} {_flag('head', str(head))} {_flag('relation', str(relation))}")
+
+
+def _flag(name: str, value: str) -> str:
+    return f"--{name}{'=' if value.startswith('-') else ' '}{shlex.quote(value)}"

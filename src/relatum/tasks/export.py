@@ -1,0 +1,110 @@
+"""Write tables and vectors to files for other programs. A file's ending chooses its format."""
+
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from relatum.errors import RelatumError
+from relatum.store.atomic import replacing, require_free
+
+TABLE_FORMATS = {".parquet": "parquet", ".tsv": "tsv", ".csv": "csv"}
+VECTOR_FORMATS = TABLE_FORMATS | {".npz": "npz", ".npy": "npy"} | dict.fromkeys((".txt", ".vec", ".w2v"), "word2vec")
+
+_CELLS = 1 << 21  # How many exist as text at one time.
+_FORMULA, _NUMBER = r"^[=+\-@]", r"^[+-]?\d+(\.\d+)?$"
+
+
+def format_of(path: Path, chosen: str | None, formats: dict[str, str]) -> str:
+    found = formats.get(path.suffix.lower()) if chosen is None else chosen
+    if found not in formats.values():
+        names = ", ".join(dict.fromkeys(formats.values()))
+        problem = f"The ending of {path.name} names no format" if chosen is None else f"There is no format {chosen!r}"
+        raise RelatumError(f"{problem}. End the name in one of {', '.join(formats)} ({names}).")
+    return str(found)
+
+
+def write_table(
+    frame: pd.DataFrame, path: Path, format: str | None = None, *, overwrite: bool, exact: bool
+) -> list[str]:
+    """Write the columns of a frame, and return notes on any name that had to change."""
+    require_free(path, overwrite)
+    format = format_of(path, format, TABLE_FORMATS)
+    with replacing(path) as draft, draft.open("wb") as file:
+        if format != "parquet":
+            return write_text(frame, file, "," if format == "csv" else "\t", exact)
+        pq.write_table(pa.Table.from_pandas(frame, preserve_index=False), file, use_dictionary=False)
+    return []
+
+
+def write_vectors(vectors: pd.DataFrame, path: Path, format: str | None, overwrite: bool, exact: bool) -> list[str]:
+    """Write a frame of vectors with the names in its index, and return notes on what a reader must know."""
+    format = format_of(path, format, VECTOR_FORMATS)
+    names, values = pa.array(vectors.index.tolist(), pa.string()), vectors.to_numpy()
+    if format in TABLE_FORMATS.values():
+        return write_table(vectors.reset_index(), path, format, overwrite=overwrite, exact=exact)
+    require_free(path, overwrite)
+    if format == "word2vec":
+        return _write_word2vec(names, values, path)
+    if format == "npz":
+        with replacing(path) as draft, draft.open("wb") as file:
+            np.savez(file, names=np.array(vectors.index, str), vectors=values, columns=np.array(vectors.columns, str))
+        return []
+    beside = path.with_suffix(".names.json")
+    require_free(beside, overwrite)
+    with replacing(path) as draft, replacing(beside) as names_draft, draft.open("wb") as file:
+        np.save(file, values)
+        vectors.index.to_series().to_json(names_draft, orient="values", force_ascii=False)
+    return [f"The names of the rows are in {beside}."]
+
+
+def write_text(frame: pd.DataFrame, file: BinaryIO, separator: str, exact: bool) -> list[str]:
+    """Write a header and rows, quoted only where they must be, and return notes on any name that had to change.
+
+    Unless `exact`, a name that a spreadsheet would run as a formula gets an apostrophe in front.
+    """
+    table, columns, guarded = pa.Table.from_pandas(frame, preserve_index=False), [], 0
+    for column in table.columns:
+        if not pa.types.is_floating(column.type):
+            column = column.cast(pa.string())
+            if not exact:
+                runs = pc.and_not(pc.match_substring_regex(column, _FORMULA), pc.match_substring_regex(column, _NUMBER))
+                column = pc.if_else(runs, pc.binary_join_element_wise("'", column, ""), column)
+                guarded += pc.sum(runs).as_py() or 0
+            quoted = pc.binary_join_element_wise('"', pc.replace_substring(column, '"', '""'), '"', "")
+            column = pc.if_else(pc.match_substring_regex(column, f'[{separator}"\\r\\n]'), quoted, column)
+        columns.append(column)
+    file.write((separator.join(table.column_names) + "\n").encode())
+    _write_lines(columns, file, separator)
+    note = (
+        f"{guarded:,} names start with =, +, - or @, and have an apostrophe in front so that a spreadsheet does not "
+        "run them. For the names as they are, pass --exact-names or use Parquet."
+    )
+    return [note] if guarded else []
+
+
+def _write_word2vec(names: pa.Array, values: np.ndarray[Any, Any], path: Path) -> list[str]:
+    words = pa.array(["_".join(name.split()) for name in names.to_pylist()], pa.string())
+    if len(clashes := names.filter(pd.Series(words).duplicated(keep=False).to_numpy())):
+        raise RelatumError(
+            f"word2vec text has no room for spaces in a name, and without them {clashes[0].as_py()!r} would be the "
+            "same as another. Export to .parquet, .npz or .tsv instead."
+        )
+    with replacing(path) as draft, draft.open("wb") as file:
+        file.write(f"{len(values)} {values.shape[1]}\n".encode())
+        _write_lines([words, *map(pa.array, values.T)], file, " ")
+    changed = pc.sum(pc.not_equal(words, names)).as_py()
+    return [f"{changed:,} names have _ in place of spaces, which word2vec text has no room for."] if changed else []
+
+
+def _write_lines(columns: list[pa.Array], file: BinaryIO, separator: str) -> None:
+    """Floats are written in the fewest digits that read back exactly, and a missing one as an empty cell."""
+    step = max(1, _CELLS // len(columns))
+    for start in range(0, len(columns[0]), step):
+        cells = [column[start : start + step].cast(pa.string()) for column in columns]
+        lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
+        file.write(("\n".join(lines.to_pylist()) + "\n").encode())

@@ -1,0 +1,73 @@
+"""From the names in a question to a model's ids, with help where a name is wrong."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from torch import Tensor
+
+from relatum.errors import RelatumError
+from relatum.graph.names import clean_name
+
+SHORTLIST = 2000
+"""How many names, at most, are compared closely with one that is unknown."""
+
+
+class Names:
+    """The entities or the relations of a model. It has vectors for the first `trained` of them."""
+
+    def __init__(self, kind: str, names: pa.Array, trained: int) -> None:
+        self.kind, self.names, self.trained = kind, names, trained
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.names.to_pylist())}
+
+    def find(self, names: Iterable[Any] | pa.Array) -> Tensor:
+        """The id of each name, and -1 for one without a vector."""
+        if isinstance(names, pa.Array):
+            ids = np.array(pc.index_in(names, self.names).fill_null(-1), np.int64)
+        else:
+            ids = np.array([self._ids.get(clean_name(str(name)), -1) for name in names], np.int64)
+        return torch.from_numpy(np.where(ids < self.trained, ids, -1))
+
+    def require(self, names: Iterable[Any]) -> Tensor:
+        """The id of each name, or an error about the first that has no vector."""
+        names = list(names)
+        ids = self.find(names)
+        if (ids < 0).any():
+            raise RelatumError(self.complaint(str(names[int(ids.argmin())])))
+        return ids
+
+    def complaint(self, name: str) -> str:
+        """Why the model cannot answer about this name, and what may have been meant."""
+        name = clean_name(name)
+        if name in self._ids:
+            return (
+                f"The {self.kind} {name!r} occurs in no training fact, so the model has no meaningful vector for it. "
+                "Add facts about it and train again."
+            )
+        near = self._near(name)
+        if near:
+            return f"The model knows no {self.kind} {name!r}. Did you mean {' or '.join(map(repr, near))}?"
+        examples = ", ".join(map(repr, self.names[: min(3, self.trained)].to_pylist()))
+        return f"The model knows no {self.kind} {name!r}. Its names look like {examples}."
+
+    def _near(self, name: str) -> list[str]:
+        """Names in another letter case, then names that hold this one (as an IRI holds its end), then misspellings."""
+        from difflib import get_close_matches
+
+        names, wanted = self.names[: self.trained], name.lower()[:200]
+        folded = pc.utf8_lower(names)
+        holding = names.filter(pc.match_substring(folded, wanted))
+        found = holding.take(pc.sort_indices(pc.utf8_length(holding))[:3]).to_pylist() if wanted else []
+        if not found:
+            trigrams = list(dict.fromkeys(wanted[at : at + 3] for at in range(max(1, len(wanted) - 2))))[-24:]
+            shared = sum(np.asarray(pc.match_substring(folded, each), np.int8) for each in trigrams)
+            shortlist = {each.lower(): each for each in names.take(np.argsort(-shared)[:SHORTLIST]).to_pylist()}
+            found = [shortlist[match] for match in get_close_matches(wanted, shortlist)]
+        return found

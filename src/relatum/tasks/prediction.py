@@ -1,0 +1,146 @@
+"""Complete triples: the best heads, tails or relations for what is given."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from relatum.evaluation.answers import Answers
+from relatum.evaluation.ranking import require_finite
+from relatum.graph.graph import Graph
+from relatum.kernels.lists import Lists
+from relatum.models.scorer import Queries, Scorer
+from relatum.models.vocabulary import trained_sizes
+
+SCORES = 1 << 20
+"""How many scored triples are held at one time, apart from those that are returned."""
+
+
+class Found(NamedTuple):
+    """Scored triples, each with the number of the question that it answers."""
+
+    question: Tensor
+    triples: Tensor
+    scores: Tensor
+
+    @classmethod
+    def join(cls, pieces: list["Found"]) -> "Found":
+        nothing = Found(torch.zeros(0, dtype=torch.int64), torch.zeros(0, 3, dtype=torch.int64), torch.zeros(0))
+        return cls(*map(torch.cat, zip(nothing, *pieces, strict=True)))
+
+    def rows(self, which: Tensor) -> "Found":
+        return Found(*(column[which] for column in self))
+
+    def best(self, count: int | None) -> "Found":
+        return self.rows(self.scores.argsort(descending=True, stable=True)[:count])
+
+
+class Wanted(NamedTuple):
+    """How many answers to give (None for all), whether known facts count, and the ids that an answer may have."""
+
+    top: int | None
+    known: bool
+    candidates: Tensor | None = None
+
+
+class Predictor:
+    """Works on ids. The facts of every part of the graph count as known."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.sizes = graph, trained_sizes(graph)
+
+    @cached_property
+    def answers(self) -> Answers:
+        return Answers(self.graph.ids(), len(self.graph.entity_names), len(self.graph.relation_names))
+
+    def score(self, scorer: Scorer, triples: Tensor, for_head: bool = False) -> Tensor:
+        """The score of each triple, as the answer to its tail query or to its head query."""
+        asked, answers = (2, 0) if for_head else (0, 2)
+        queries = Queries(triples[:, asked], triples[:, 1], torch.full((len(triples),), for_head))
+        scores = scorer.own(queries, triples[:, answers, None])[:, 0]
+        require_finite(scores.isfinite())
+        return scores
+
+    def is_known(self, triples: Tensor) -> Tensor:
+        heads, relations, tails = triples.T
+        return self.answers.holds(Queries(heads, relations, torch.zeros_like(heads, dtype=torch.bool)), tails)
+
+    def entities(self, scorer: Scorer, queries: Queries, wanted: Wanted) -> Found:
+        """The best entities for each query."""
+        if wanted.candidates is not None:
+            return Found.join(list(self._listed(scorer, queries, wanted, wanted.candidates)))
+        count = len(queries.entity)
+        skipped = (
+            Lists.empty(count, queries.entity.device) if wanted.known else self.answers.of(queries, self.sizes.entities)
+        )
+        best = scorer.top(queries, wanted.top or self.sizes.entities, skipped)
+        require_finite(best.finite)
+        question, place = (best.ids >= 0).nonzero().T
+        return Found(
+            question, _triples(queries.rows(question), best.ids[question, place]), best.scores[question, place]
+        )
+
+    def _listed(self, scorer: Scorer, queries: Queries, wanted: Wanted, candidates: Tensor) -> Iterator[Found]:
+        for rows in _batches(len(queries.entity), len(candidates)):
+            batch = queries.rows(rows)
+            triples = _triples(Queries(*(column[:, None] for column in batch)), candidates)
+            yield self._choose(rows, triples, scorer.shared(batch, candidates), wanted)
+
+    def relations(self, scorer: Scorer, heads: Tensor, tails: Tensor, wanted: Wanted) -> Found:
+        """The best relations for each pair, each scored exactly as that triple alone."""
+        candidates = torch.arange(self.sizes.relations) if wanted.candidates is None else wanted.candidates
+        pieces = []
+        for rows in _batches(len(heads), len(candidates)):
+            triples = torch.stack(torch.broadcast_tensors(heads[rows, None], candidates, tails[rows, None]), -1)
+            scores = self.score(scorer, triples.flatten(0, 1)).view(triples.shape[:2])
+            pieces.append(self._choose(rows, triples, scores, wanted))
+        return Found.join(pieces)
+
+    def _choose(self, questions: Tensor, triples: Tensor, scores: Tensor, wanted: Wanted) -> Found:
+        """The best of each row of triples (questions, n, 3)."""
+        require_finite(scores.isfinite())
+        if not wanted.known:
+            scores = scores.masked_fill(self.is_known(triples.flatten(0, 1)).view_as(scores), -torch.inf)
+        scores, order = (each[:, : wanted.top] for each in scores.sort(dim=1, descending=True, stable=True))
+        row, place = scores.isfinite().nonzero().T
+        return Found(questions[row], triples[row, order[row, place]], scores[row, place])
+
+    def overall(self, scorer: Scorer, entities: Tensor, relations: Tensor, for_head: bool, wanted: Wanted) -> Found:
+        """The best triples among the answers to the queries of every one of these entities with every relation."""
+        kept: list[Found] = []
+        for rows in _batches(len(entities) * len(relations), wanted.top or self.sizes.entities):
+            sides = torch.full((len(rows),), for_head)
+            queries = Queries(entities[rows // len(relations)], relations[rows % len(relations)], sides)
+            kept.append(self.entities(scorer, queries, wanted))
+            if wanted.top:
+                kept = [Found.join(kept).best(wanted.top)]
+        return Found.join(kept).best(wanted.top)
+
+    def examples(self, scorer: Scorer, count: int, sample: int = 2000) -> Found:
+        """A few new facts to show, of different relations: those that score best beside their query's known answer."""
+        train = torch.from_numpy(self.graph.ids("train")).long()
+        triples = train[torch.randperm(len(train), generator=torch.Generator().manual_seed(0))[:sample]]
+        queries = Queries(triples[:, 0], triples[:, 1], torch.zeros(len(triples), dtype=torch.bool))
+        found = self.entities(scorer, queries, Wanted(top=1, known=False))
+        lead = (
+            found.scores - scorer.top(queries, 1, Lists.empty(len(triples), triples.device)).scores[found.question, 0]
+        )
+        chosen: dict[int, int] = {}
+        for row in lead.argsort(descending=True, stable=True).tolist():
+            head, relation, tail = found.triples[row].tolist()
+            if head != tail:
+                chosen.setdefault(relation, row)
+        return found.rows(torch.tensor(list(chosen.values())[:count], dtype=torch.int64))
+
+
+def _batches(questions: int, answers: int) -> Iterator[Tensor]:
+    size = max(1, SCORES // max(1, answers))
+    return (torch.arange(start, min(start + size, questions)) for start in range(0, questions, size))
+
+
+def _triples(queries: Queries, answers: Tensor) -> Tensor:
+    heads = torch.where(queries.for_head, answers, queries.entity)
+    tails = torch.where(queries.for_head, queries.entity, answers)
+    return torch.stack([heads, queries.relation.expand_as(heads), tails], -1)

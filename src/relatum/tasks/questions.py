@@ -1,0 +1,151 @@
+"""Predictions and scores by name."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from relatum.errors import RelatumError
+from relatum.graph.graph import Graph
+from relatum.graph.reading import Rows
+from relatum.models.scorer import Queries, Scorer
+from relatum.tasks.names import Names
+from relatum.tasks.prediction import Found, Predictor, Wanted
+
+ROLES = ("head", "relation", "tail")
+SEARCH_LIMIT = 10**10
+"""A search of more candidate triples than this takes minutes at least, and so must be asked for."""
+ANSWER_LIMIT = 10**8
+"""The most rows that a prediction returns."""
+
+Given = str | Iterable[str] | None
+
+
+class Questions:
+    def __init__(self, graph: Graph) -> None:
+        self.predictor = Predictor(graph)
+        self.entities = Names("entity", graph.entity_names, self.predictor.sizes.entities)
+        self.relations = Names("relation", graph.relation_names, self.predictor.sizes.relations)
+        self.names = (self.entities, self.relations, self.entities)
+
+    def predict(
+        self, scorer: Scorer, given: tuple[Given, ...], wanted: Wanted, candidates: Given, limit: float
+    ) -> pd.DataFrame:
+        """`given` holds the head, the relation and the tail: each a name, a list of names, or None."""
+        ids = [
+            None if each is None else names.require(listed(each)) for names, each in zip(self.names, given, strict=True)
+        ]
+        missing = [role for role, each in enumerate(ids) if each is None]
+        if not missing:
+            raise RelatumError("Leave out the head, the relation or the tail. To rate a whole triple, use score.")
+        if len(missing) > 1:
+            return self.frame(self._search(scorer, ids, self._among(wanted, candidates, 0), limit))
+        lengths = {len(each) for each in ids if each is not None}
+        if len(lengths - {1}) > 1:
+            raise RelatumError(
+                f"Lists of names are paired up, but have the lengths {sorted(lengths)}. Make them equal."
+            )
+        columns = torch.broadcast_tensors(*(torch.tensor([-1]) if each is None else each for each in ids))
+        return self.frame(self._complete(scorer, torch.stack(columns, 1), wanted, candidates))
+
+    def predict_rows(self, scorer: Scorer, rows: Rows, wanted: Wanted, candidates: Given) -> pd.DataFrame:
+        """Each row lacks one of its three names."""
+        columns = (rows.head, rows.relation, rows.tail)
+        blanks = torch.stack([torch.tensor(column.is_null().to_numpy(zero_copy_only=False)) for column in columns], 1)
+        if len(wrong := (blanks.sum(1) != 1).nonzero()):
+            raise RelatumError(
+                f"Query {int(wrong[0]) + 1} must leave out exactly one of head, relation and tail. Mark it with a ?."
+            )
+        ids = self._find(columns)
+        self._require((ids >= 0) | blanks, columns, "")
+        return self.frame(self._complete(scorer, ids, wanted, candidates))
+
+    def score(self, scorer: Scorer, rows: Rows, side: str, unknown: Literal["error", "nan"]) -> Tensor:
+        for name, value, allowed in (("side", side, ("tail", "head")), ("unknown", unknown, ("error", "nan"))):
+            if value not in allowed:
+                raise RelatumError(f"{name} must be {' or '.join(map(repr, allowed))}, but it is {value!r}.")
+        columns = (rows.head, rows.relation, rows.tail)
+        ids = self._find(columns)
+        if unknown == "error":
+            self._require(ids >= 0, columns, " To leave such rows without a score, pass --unknown nan.")
+        scores, usable = torch.full((len(ids),), torch.nan), (ids >= 0).all(1)
+        scores[usable] = self.predictor.score(scorer, ids[usable], side == "head")
+        return scores
+
+    def frame(self, found: Found) -> pd.DataFrame:
+        columns = [names.names.take(ids) for names, ids in zip(self.names, found.triples.numpy().T, strict=True)]
+        return scored_frame(columns, found.scores.numpy())
+
+    def _find(self, columns: tuple[pa.Array, ...]) -> Tensor:
+        return torch.stack([names.find(column) for names, column in zip(self.names, columns, strict=True)], 1)
+
+    def _require(self, fine: Tensor, columns: tuple[pa.Array, ...], advice: str) -> None:
+        if not fine.all():
+            row, role = (~fine).nonzero()[0].tolist()
+            place = f"Row {row + 1:,}, the first of {int((~fine.all(1)).sum()):,} that cannot be used: "
+            complaint = self.names[role].complaint(columns[role][row].as_py())
+            raise RelatumError(place + complaint + advice if len(fine) > 1 else complaint)
+
+    def _among(self, wanted: Wanted, candidates: Given, role: int) -> Wanted:
+        if candidates is None:
+            return wanted
+        return wanted._replace(candidates=self.names[role].require(listed(candidates)).unique())
+
+    def _complete(self, scorer: Scorer, triples: Tensor, wanted: Wanted, candidates: Given) -> Found:
+        """Each row has one id of -1. The answers come in the order of the rows."""
+        pieces, lacks_relation = [], triples[:, 1] < 0
+        if len(rows := (~lacks_relation).nonzero()[:, 0]):
+            heads, relations, tails = triples[rows].T
+            among = self._among(wanted, candidates, 0)
+            _require_room(len(rows), among, self.entities)
+            found = self.predictor.entities(scorer, Queries(heads.maximum(tails), relations, heads < 0), among)
+            pieces.append(found._replace(question=rows[found.question]))
+        if len(rows := lacks_relation.nonzero()[:, 0]):
+            among = self._among(wanted, candidates, 1)
+            _require_room(len(rows), among, self.relations)
+            found = self.predictor.relations(scorer, triples[rows, 0], triples[rows, 2], among)
+            pieces.append(found._replace(question=rows[found.question]))
+        found = Found.join(pieces)
+        return found.rows(found.question.argsort(stable=True))
+
+    def _search(self, scorer: Scorer, ids: list[Tensor | None], wanted: Wanted, limit: float) -> Found:
+        """The best triples overall, where at most one role is given. Candidates restrict every open entity."""
+        heads, relations, tails = (None if each is None else each.unique() for each in ids)
+        everyone = torch.arange(self.entities.trained) if wanted.candidates is None else wanted.candidates
+        asked = heads if heads is not None else tails if tails is not None else everyone
+        relations = torch.arange(self.relations.trained) if relations is None else relations
+        count = len(asked) * len(relations) * len(everyone)
+        if count > limit:
+            raise RelatumError(
+                f"That would score {count:,} ({count:.0e}) candidate triples. Give a head, a relation, a tail or "
+                f"candidates to restrict it, or pass --limit {count} to go ahead."
+            )
+        _require_rows(min(wanted.top or count, count))
+        return self.predictor.overall(scorer, asked, relations, tails is not None, wanted)
+
+
+def scored_frame(columns: Iterable[pa.Array], scores: NDArray[np.float32]) -> pd.DataFrame:
+    """Head, relation, tail and score."""
+    frame: pd.DataFrame = pa.table([*columns, scores], names=[*ROLES, "score"]).to_pandas(use_threads=False)
+    return frame
+
+
+def listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def _require_room(questions: int, wanted: Wanted, names: Names) -> None:
+    possible = names.trained if wanted.candidates is None else len(wanted.candidates)
+    _require_rows(questions * min(wanted.top or possible, possible))
+
+
+def _require_rows(count: int) -> None:
+    if count > ANSWER_LIMIT:
+        raise RelatumError(
+            f"That would return {count:,} rows, and {ANSWER_LIMIT:,} is the most. Ask for a smaller top."
+        )
