@@ -114,4 +114,4 @@ def hide_targets(scores: Tensor, candidates: Tensor | None, targets: Tensor) -> 
     if candidates is None:
         scores.data.scatter_(1, targets[:, None], -torch.inf)
     else:
-        backend_for(scores).hide(scores.data, candidates, targets)
+        backend_for(scores).hide(scores.data, readable(candidates), targets)

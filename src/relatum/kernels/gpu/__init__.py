@@ -13,7 +13,7 @@ from torch import Tensor
 from relatum.kernels.backend import FLOOR, views
 from relatum.kernels.gpu.launch import kernels, lanes, pieces, run, splits, strided
 from relatum.kernels.gpu.tiles import all_scores, prepare, rank, top
-from relatum.kernels.plan import Inputs, Plan, Term, readable
+from relatum.kernels.plan import Inputs, Plan, Term
 from relatum.kernels.symbols import Formula, variable
 
 __all__ = ["apply", "gradients", "hide", "log_sum_exp", "prepare", "rank", "softmax", "sums", "top", "update"]
@@ -82,8 +82,7 @@ def _apply(formula: Formula, inputs: Inputs, scalars: Inputs, out: Sequence[Tens
 
 
 def hide(scores: Tensor, candidates: Tensor, targets: Tensor) -> None:
-    matrices = scores, readable(candidates).expand_as(scores)
-    _by_rows("hide", pieces(scores.shape[1], STRETCH), matrices, targets)
+    _by_rows("hide", pieces(scores.shape[1], STRETCH), [scores, candidates.expand_as(scores)], targets)
 
 
 def log_sum_exp(scores: Tensor) -> Tensor:
