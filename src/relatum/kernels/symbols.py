@@ -139,6 +139,11 @@ def evaluate(node: Any, inputs: Mapping[str, Tensor]) -> Any:
     return known[node]
 
 
+def _literal(number: float) -> str:
+    """A number as source. Infinity has no name in a kernel, but a literal that is too large rounds to it."""
+    return repr(float(number)).replace("inf", "1e999")
+
+
 @dataclass(frozen=True)
 class Formula:
     """Expressions that are computed together, element by element."""
@@ -188,7 +193,7 @@ class Formula:
             elif node.op == "sum":
                 raise RelatumError("A fused formula cannot hold a sum here. Compute it first, and pass it as a part.")
             else:
-                args = [names[arg] if isinstance(arg, Symbol) else repr(float(arg)) for arg in node.args]
+                args = [names[arg] if isinstance(arg, Symbol) else _literal(arg) for arg in node.args]
                 names[node] = f"t{len(lines)}"
                 lines.append(f"{names[node]} = {OPERATIONS[node.op].source.format(*args)}")
         return "\n".join([*lines, f"return ({''.join(f'{names[result]}, ' for result in self.results).strip()})"])
