@@ -1,0 +1,107 @@
+"""The work: which jobs make up each table."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from benchmarks.jobs import Job
+
+MODELS = {"transe": "TransE (L1)", "rotate": "RotatE", "complex": "ComplEx"}
+SYSTEMS = {"relatum": "relatum", "pykeen": "PyKEEN", "torchkge": "TorchKGE", "plain": "plain PyTorch"}
+
+DataSets = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    system: str
+    job: Job
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    method: str
+    columns: tuple[str, ...]
+    """Names of figures. Systems are compared by the first."""
+    rows: list[Row]
+    inputs: tuple[Job, ...] = ()
+    """Jobs that write the files which the rows read."""
+
+
+def _row(base: Job, work: str, system: str, task: str, model: str = "", **options: str) -> Row:
+    return Row(
+        work, ", ".join([SYSTEMS[system], *options.values()]), base.to(f"systems.{system}", task, model, **options)
+    )
+
+
+def _each_model(base: Job, task: str) -> list[Row]:
+    return [_row(base, work, system, task, model) for model, work in MODELS.items() for system in SYSTEMS]
+
+
+def _training(base: Job, title: str, loss: str, rows: list[Row]) -> Table:
+    method = (
+        f"{base.data}, batch {base.sizes.batch}, {base.sizes.dim} reals an entity, Adam, no penalty, {loss}. "
+        "relatum: one whole call of `train` for an epoch, after a warm-up call. Peers: steady steps, without set-up."
+    )
+    return Table(title, method, ("queries_per_second", "peak_mb", "steps"), rows, (base.to("inputs", "write_ids"),))
+
+
+def train(base: Job, _: DataSets) -> Iterator[Table]:
+    loss = f"self-adversarial loss on {base.sizes.negatives} uniform negatives for each query"
+    yield _training(base, "Training with own negatives", loss, _each_model(base, "train_own"))
+
+
+def train_all(base: Job, _: DataSets) -> Iterator[Table]:
+    rows = [_row(base, "ComplEx", system, "train_all", "complex") for system in SYSTEMS]
+    rows.insert(1, _row(base, "ComplEx", "relatum", "train_all", "complex", precision="float32"))
+    yield _training(base, "Training against all entities", "cross-entropy", rows)
+
+
+def evaluate(base: Job, _: DataSets) -> Iterator[Table]:
+    method = (
+        f"{base.data}, {base.sizes.dim} reals an entity, head and tail queries, filtered by all known facts. Every "
+        "system has the same briefly trained weights. relatum: one whole call of `evaluate` on the test set, after one "
+        "on the validation set. Peers: a random sample of the test set at their best batch size, with the filter built "
+        "beforehand."
+    )
+    columns = ("queries_per_second", "peak_mb", "triples", "batch", "mrr", "relatum_mrr")
+    inputs = tuple(base.to("inputs", "write_model", model) for model in MODELS)
+    yield Table("Filtered evaluation", method, columns, _each_model(base, "evaluate"), inputs)
+
+
+def load(base: Job, _: DataSets) -> Iterator[Table]:
+    base = replace(base, device="cpu", data="generated")
+    method = "A generated TSV file to ids, on the CPU: the first call in a fresh process, imports excluded."
+    rows = [_row(base, f"{base.sizes.rows:,} rows", system, "load") for system in ("relatum", "pykeen")]
+    columns = ("seconds", "peak_mb", "triples", "entities")
+    yield Table("Loading", method, columns, rows, (base.to("inputs", "write_table"),))
+
+
+def start(base: Job, _: DataSets) -> Iterator[Table]:
+    base = replace(base, data="none")
+    rows = [Row("`--help`", SYSTEMS[name], base.to("commands", "show_help", name)) for name in ("relatum", "pykeen")]
+    yield Table("Starting", f"The installed command; the median of {base.sizes.starts}.", ("seconds", "peak_mb"), rows)
+
+
+def quality(base: Job, data: DataSets) -> Iterator[Table]:
+    columns = ("seconds", "peak_mb", "epochs", "mrr", "hits@1", "hits@10")
+    protocol = "Filtered head and tail ranks of the whole test set, seed 0. Seconds are those of training alone"
+    rows = [_row(replace(base, data=name), name, "relatum", "quality") for name in data]
+    yield Table("Quality with defaults", f"{protocol}, with the validation that stops it.", columns, rows)
+
+    rows = [_row(base, base.data, "relatum", "quality", recipe="quick"), _row(base, base.data, "plain", "quality")]
+    if base.device == "cuda":
+        rows.append(_row(base, f"{base.data}, 30 s", "relatum", "quality", recipe="wide", time="30s"))
+    yield Table("Time to quality", f"{protocol}.", columns, rows, (base.to("inputs", "write_ids"),))
+
+
+SUITES: dict[str, Callable[[Job, DataSets], Iterator[Table]]] = {
+    "train": train,
+    "all": train_all,
+    "evaluate": evaluate,
+    "load": load,
+    "start": start,
+    "quality": quality,
+}
+DEFAULT = [name for name in SUITES if name != "quality"]

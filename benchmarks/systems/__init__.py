@@ -1,0 +1,1 @@
+"""One module for each system, with a function for each task that it is measured on."""
