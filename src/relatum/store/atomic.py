@@ -1,6 +1,7 @@
 """Writing that a kill, a power cut or a full disk cannot leave half done."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,22 +23,25 @@ def flush(path: Path) -> None:
 
 
 def require_free(path: Path, overwrite: bool) -> None:
-    """Refuse to write a file over a folder, or over another file unasked."""
-    if path.is_dir():
-        raise RelatumError(f"{path} is a folder. Give the name of a file.")
+    """Refuse to write a file over a folder or a device, or over another file unasked."""
+    if path.exists() and not path.is_file():
+        raise RelatumError(f"{path} is {'a folder' if path.is_dir() else 'not a plain file'}. Give the name of a file.")
     if path.exists() and not overwrite:
         raise RelatumError(f"{path} exists. Choose another name, or pass --overwrite (overwrite=True) to replace it.")
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Give a draft to write, which then takes the place of `path` in one step."""
+    """Give a draft to write, which then takes the place of `path` in one step. A link and permissions are kept."""
     with reporting(path):
+        path = Path(os.path.realpath(path))
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=DRAFT, dir=path.parent) as scratch:
             draft = Path(scratch) / path.name
             yield draft
             flush(draft)
+            if path.exists():
+                shutil.copymode(path, draft)
             draft.replace(path)
         flush(path.parent)
 
@@ -50,5 +54,5 @@ def reporting(path: Path) -> Iterator[None]:
     except OSError as error:
         raise RelatumError(
             f"Could not write {path}: {error.strerror or error}. What was there before is unchanged. "
-            "Free some space, or choose another place."
+            "Choose a place that has room and that you may write to."
         ) from error

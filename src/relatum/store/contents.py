@@ -1,6 +1,7 @@
 """What one generation of a saved model holds. Nothing in it is code, and nothing in it names a device."""
 
 import json
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,9 +14,12 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from relatum.errors import RelatumError
 from relatum.graph.graph import PARTS, Facts, Graph
 from relatum.settings import Settings
 from relatum.store.folder import damaged, read_current
+
+CHECKSUMS = "checksums.json"
 
 _COLUMNS = ("head", "relation", "tail")
 
@@ -49,10 +53,22 @@ class Saved:
         tables |= {f"false-{part}": _table(facts) for part, facts in graph.false.items()}
         tables |= {} if graph.attributes is None else {"attributes": graph.attributes}
         for name, table in tables.items():
-            pq.write_table(table, folder / f"{name}.parquet", use_dictionary=False, write_page_checksum=True)
+            with (folder / f"{name}.parquet").open("wb") as file:
+                pq.write_table(table, file, use_dictionary=False)
         for name, tensors in {"weights": self.weights, "checkpoint": self.checkpoint}.items():
             if tensors:
                 _write_tensors(tensors, folder / f"{name}.safetensors", like=folder / "model.json")
+        checksums = {path.name: checksum(path) for path in sorted(folder.iterdir())}
+        (folder / CHECKSUMS).write_text(json.dumps(checksums, indent=2) + "\n", encoding="utf-8")
+
+
+def checksum(path: Path) -> str:
+    """The file's CRC-32, which finds damage at a fraction of the cost of a signature."""
+    value = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            value = zlib.crc32(block, value)
+    return f"{value:08x}"
 
 
 def _table(facts: Facts) -> pa.Table:
@@ -74,6 +90,10 @@ def read(path: Path, *, checkpoint: bool = False) -> Saved:
     def generation(folder: Path) -> Saved:
         try:
             return _read(folder, checkpoint)
+        except PermissionError as error:
+            raise RelatumError(f"Cannot read {error.filename}: {error.strerror}. Check its permissions.") from None
+        except RelatumError as error:  # The files are as they were written, so the setting is a later version's.
+            raise RelatumError(f"{path} has settings that this relatum lacks. {error} Upgrade relatum.") from None
         except (OSError, ValueError, LookupError, TypeError, SafetensorError, pa.ArrowException) as error:
             raise damaged(path, error) from error
 
@@ -81,9 +101,15 @@ def read(path: Path, *, checkpoint: bool = False) -> Saved:
 
 
 def _read(folder: Path, checkpoint: bool) -> Saved:
+    checksums = json.loads((folder / CHECKSUMS).read_bytes())
+
+    def intact(name: str) -> Path:
+        if checksum(folder / name) != checksums[name]:
+            raise ValueError(f"{name} has changed since it was saved")
+        return folder / name
+
     def table(name: str) -> pa.Table:
-        with pq.ParquetFile(folder / f"{name}.parquet", page_checksum_verification=True) as file:
-            return file.read()
+        return pq.ParquetFile(pa.BufferReader(intact(f"{name}.parquet").read_bytes())).read()
 
     def facts(kind: str, part: str) -> Facts:
         if part not in PARTS:
@@ -94,7 +120,7 @@ def _read(folder: Path, checkpoint: bool) -> Saved:
             raise ValueError("a fact has an id without a name")  # Kernels do not check their indices.
         return Facts(ids, np.array(columns["weight"]) if "weight" in columns.column_names else None)
 
-    described = json.loads((folder / "model.json").read_bytes())
+    described = json.loads(intact("model.json").read_bytes())
     entities, relations = (table(name)["name"].combine_chunks() for name in ("entities", "relations"))
     graph = Graph(
         entity_names=entities,
@@ -108,7 +134,7 @@ def _read(folder: Path, checkpoint: bool) -> Saved:
     return Saved(
         graph,
         Settings.of(described["settings"]),
-        load_file(folder / "weights.safetensors"),
+        load_file(intact("weights.safetensors")),
         described["training"],
-        load_file(state) if checkpoint and state.exists() else {},
+        load_file(intact(state.name)) if checkpoint and state.exists() else {},
     )

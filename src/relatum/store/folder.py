@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from types import TracebackType
@@ -11,7 +12,7 @@ from typing import Self, TypeVar
 from filelock import FileLock, Timeout
 
 from relatum.errors import RelatumError, did_you_mean
-from relatum.store.atomic import DRAFT, flush, replacing, reporting
+from relatum.store.atomic import DRAFT, flush, reporting
 
 FORMAT = 1
 POINTER, LOCK = "relatum.json", ".relatum-lock"
@@ -33,7 +34,7 @@ def current(path: Path) -> Path:
         pointer = json.loads((path / POINTER).read_bytes())
         version = int(pointer["format"])
         number = int(pointer["generation"]) if version <= FORMAT else 0
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, OverflowError) as error:
         raise damaged(path, error) from error
     if version > FORMAT:
         raise RelatumError(
@@ -70,10 +71,14 @@ class Writer:
             if not self.replace:
                 raise RelatumError(
                     f"{self.path} already holds a model. Choose another folder, pass --overwrite (overwrite=True) to "
-                    "replace it, or pass --resume to continue its training."
+                    "replace it, or train with --resume to continue its run."
                 )
-        elif self.path.exists() and not (self.path.is_dir() and all(map(_is_ours, self.path.iterdir()))):
+        elif self.path.exists() and not (self.path.is_dir() and self._is_unused()):
             raise RelatumError(f"{self.path} exists and is not a saved model. Choose a new or an empty folder.")
+
+    def _is_unused(self) -> bool:
+        """Whether the folder is empty, but for what a run leaves that was killed before its first model was whole."""
+        return all(entry.name == LOCK or entry.name.startswith(DRAFT) for entry in self.path.iterdir())
 
     def __enter__(self) -> Self:
         self.check()
@@ -98,21 +103,16 @@ class Writer:
         numbers = [int(found[1]) for entry in self.path.iterdir() if (found := GENERATION.fullmatch(entry.name))]
         number = max(numbers, default=0) + 1
         generation = self.path / f"generation-{number}"
-        with reporting(self.path):
-            generation.mkdir()
-            try:
-                write(generation)
-                for path in [*generation.iterdir(), generation, self.path]:
-                    flush(path)
-            except BaseException:
-                shutil.rmtree(generation, ignore_errors=True)
-                raise
-        with replacing(self.path / POINTER) as draft:
-            draft.write_text(json.dumps({"format": FORMAT, "generation": number}) + "\n", encoding="utf-8")
+        with reporting(self.path), tempfile.TemporaryDirectory(prefix=DRAFT, dir=self.path) as scratch:
+            draft, pointer = Path(scratch, generation.name), Path(scratch, POINTER)
+            draft.mkdir()
+            write(draft)
+            pointer.write_text(json.dumps({"format": FORMAT, "generation": number}) + "\n", encoding="utf-8")
+            for path in [*draft.iterdir(), draft, pointer]:
+                flush(path)
+            for path in (draft, pointer):
+                path.replace(self.path / path.name)
+                flush(self.path)
         for entry in self.path.iterdir():
-            if entry.is_dir() and _is_ours(entry) and entry != generation:
+            if entry != generation and (entry.name.startswith(DRAFT) or GENERATION.fullmatch(entry.name)):
                 shutil.rmtree(entry, ignore_errors=True)
-
-
-def _is_ours(entry: Path) -> bool:
-    return entry.name == LOCK or entry.name.startswith(DRAFT) or bool(GENERATION.fullmatch(entry.name))
