@@ -1,17 +1,13 @@
 """Bring test data that was read apart from a model into that model's numbering."""
 
-from dataclasses import replace
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import torch
 from numpy.typing import NDArray
 
 from relatum.errors import RelatumError
-from relatum.evaluation.answers import Answers
-from relatum.graph.graph import Facts, Graph, Ids
-from relatum.models.scorer import Queries
+from relatum.graph.graph import PARTS, Facts, Graph, Ids
+from relatum.graph.keys import among, row_keys
 
 
 def with_test_data(own: Graph, data: Graph, part: str) -> tuple[Graph, list[str]]:
@@ -26,29 +22,34 @@ def with_test_data(own: Graph, data: Graph, part: str) -> tuple[Graph, list[str]
     def renumber(triples: Ids) -> Ids:
         return np.stack([entity_ids[triples[:, 0]], relation_ids[triples[:, 1]], entity_ids[triples[:, 2]]], 1)
 
-    def among(triples: Ids, facts: Ids) -> NDArray[np.bool_]:
-        queries, answers = Queries.both_ways(torch.from_numpy(triples))
-        return Answers(facts, len(entities), len(relations)).holds(queries, answers).numpy()[: len(triples)]
-
     asked = renumber(data.ids(part if data.split_by else None))
     if not len(asked):
         raise RelatumError(
             f"{data.source} has no {part} triples. Give a file of facts, or a folder with a {part} file."
         )
-    used = own.ids("train")
-    if among(used, asked).all():
-        used = np.concatenate([used, own.ids("valid")])
-    fair = ~among(asked, used) | among(asked, own.ids("test"))
+    trained, validated, tested = (_among(asked, own.ids(name)) for name in PARTS)
+    holds_train, holds_test = trained.sum() == len(own.ids("train")), tested.sum() == len(own.ids("test"))
+    # A given test part that overlaps train is used as it is, but its overlap alone must not pass for a test.
+    fair = ~(trained | (validated & holds_train)) | (tested & (holds_test | ~trained))
     if not fair.any():
         raise RelatumError(
-            f"The model was trained on all {len(asked):,} triples of {data.source}, so they cannot test it. "
+            f"The model was trained on every fact in {data.source}, so they cannot test it. "
             "Give facts that it has not seen."
         )
-    left_out = f"Left out {(~fair).sum():,} of {len(asked):,} triples, which were used to train the model."
+    notes = list(data.notes)
+    if not fair.all():
+        notes.append(f"Left out {(~fair).sum():,} of {len(asked):,} triples, which were used to train the model.")
+    if count := (fair & validated & ~tested).sum():
+        notes.append(f"The model's validation part holds {count:,} of the {fair.sum():,} triples.")
     others = np.concatenate([own.ids("valid"), own.ids("test"), renumber(data.ids())])
     parts = {"train": own.parts["train"], "valid": Facts(others), "test": Facts(asked[fair])}
-    graph = replace(own, entity_names=entities, relation_names=relations, parts=parts, split_by=f"from {data.source}")
-    return graph, [] if fair.all() else [left_out]
+    report = {"test_in_train": int((fair & trained).sum())}
+    return Graph(entities, relations, parts, f"from {data.source}", report=report), notes
+
+
+def _among(triples: Ids, facts: Ids) -> NDArray[np.bool_]:
+    keys = row_keys(*np.concatenate([triples, facts]).T)
+    return among(keys[: len(triples)], keys[len(triples) :])
 
 
 def _extended(own: pa.Array, other: pa.Array) -> tuple[pa.Array, Ids]:

@@ -70,7 +70,7 @@ class Exam:
 
     def __init__(self, triples: Ids, known: Ids, sizes: Sizes, entities: int, relations: int) -> None:
         """`known` is the filter; `sizes` says what the model has vectors for, among `entities` and `relations`."""
-        self.seen = is_trained(triples, sizes).all(1)
+        self.seen = np.asarray(is_trained(triples, sizes).all(1))
         self.queries, self.targets = Queries.both_ways(torch.from_numpy(triples[self.seen]))
         answers = Answers(known, entities, relations)
         self.skipped = answers.of(self.queries, below=sizes.entities)
@@ -91,6 +91,6 @@ class Exam:
 def require_finite(finite: Tensor) -> None:
     if not finite.all():
         raise DivergedError(
-            "The model gives non-finite scores (NaN or infinity), so nothing can be ranked. "
+            "The model gives non-finite scores (NaN or infinity), so it cannot be used. "
             "Its weights have diverged or are damaged: train it again, with a lower lr."
         )

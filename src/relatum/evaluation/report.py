@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from relatum.errors import RelatumError
 from relatum.evaluation.baseline import FrequencyBaseline
 from relatum.evaluation.ranking import TIE_SHARE, Exam, Metrics, Ties
-from relatum.graph.graph import Graph
+from relatum.graph.graph import Graph, Ids
+from relatum.graph.names import counted
+from relatum.models.base import Sizes
 from relatum.models.scorer import Scorer
 from relatum.models.vocabulary import trained_sizes, unseen_names
 
@@ -93,15 +95,18 @@ def evaluate(scorer: Scorer, graph: Graph, part: str, filtered: bool, ties: Ties
     remarks = []
     if unseen:
         remarks.append(
-            f"{unseen:,} of {len(triples):,} {part} triples name something unseen in training, such as "
-            f"{', '.join(map(repr, names[:3]))}. They count as misses, ranked last."
+            f"Found a name unseen in training, such as {', '.join(map(repr, names[:3]))}, in {unseen:,} of "
+            f"{len(triples):,} {part} triples. Such a triple counts as a miss, ranked last."
         )
+    if leaked := graph.report.get(f"{part}_in_train"):
+        remarks.append(f"The model was trained on {leaked:,} of the {len(triples):,} triples, which flatters it.")
     if part == "train":
         remarks.append("These are the training facts: the figures show what the model remembers, not what it predicts.")
     if len(triples) < FEW:
-        remarks.append(f"The figures rest on only {len(triples)} triples, so they are rough.")
-
-    def baseline() -> Metrics:
-        return Metrics(exam.ranks(FrequencyBaseline(graph.ids("train"), sizes).rank, ties))
-
+        remarks.append(f"The figures rest on only {counted(len(triples), 'triple')}, so they are rough.")
+    baseline = partial(_baseline, exam, graph.ids("train"), sizes, ties)
     return Evaluation(exam.ranks(scorer.rank, ties), protocol | about, tuple(remarks), baseline)
+
+
+def _baseline(exam: Exam, train: Ids, sizes: Sizes, ties: Ties) -> Metrics:
+    return Metrics(exam.ranks(FrequencyBaseline(train, sizes).rank, ties))
