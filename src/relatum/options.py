@@ -4,11 +4,11 @@ Nothing heavy is imported here, so that `relatum --help` answers at once.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import Field, dataclass, field, fields
 from numbers import Integral, Real
 from types import NoneType, UnionType
-from typing import Any, Literal, Self, Union, get_args, get_origin
+from typing import Any, Self, Union, get_args, get_origin
 
 from relatum.errors import RelatumError, did_you_mean
 
@@ -40,12 +40,13 @@ class Options:
                 object.__setattr__(self, declared.name, _checked(declared, value))
 
     @classmethod
-    def of(cls, values: Mapping[str, Any]) -> Self:
-        """Build the options from keywords, naming any that does not exist."""
+    def of(cls, values: Mapping[str, Any], beside: Iterable[str] = ()) -> Self:
+        """Build the options from keywords, naming any that does not exist. `beside` are the caller's other keywords."""
         names = [declared.name for declared in fields(cls)]
         for name in values:
             if name not in names:
-                hint = did_you_mean(name, names) or f" The options are: {', '.join(names)}."
+                every = dict.fromkeys([*beside, *names])
+                hint = did_you_mean(name, every) or f" The options are: {', '.join(every)}."
                 raise RelatumError(f"There is no option {name!r}.{hint}")
         return cls(**values)
 

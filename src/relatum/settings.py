@@ -84,6 +84,11 @@ def read_recipe(recipe: str | Path) -> dict[str, Any]:
         raise RelatumError(f"There is no recipe {str(recipe)!r}.{hint}")
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        return Settings.of({name.lower().replace("-", "_"): value for name, value in values.items()}).given()
-    except (RelatumError, UnicodeError, tomllib.TOMLDecodeError) as error:
+        names = [name.lower().replace("-", "_") for name in values]
+        if len(set(names)) < len(names):
+            raise RelatumError(f"{max(names, key=names.count)} is given twice. Keep one.")
+        return Settings.of(dict(zip(names, values.values(), strict=True))).given()
+    except UnicodeError:
+        raise RelatumError(f"The recipe {path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (RelatumError, tomllib.TOMLDecodeError) as error:
         raise RelatumError(f"The recipe {path} cannot be used: {error}") from None

@@ -1,8 +1,10 @@
 """A trained model, used by name."""
 
 import os
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import cached_property
+from inspect import signature
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,14 +16,15 @@ from numpy.typing import NDArray
 from relatum.errors import RelatumError
 from relatum.evaluation import report
 from relatum.evaluation.outside import with_test_data
-from relatum.evaluation.ranking import Ties
+from relatum.evaluation.ranking import Ties, require_finite
 from relatum.graph import reading
+from relatum.graph.graph import PARTS
 from relatum.graph.layout import Layout
 from relatum.models.embedding import EmbeddingScorer
 from relatum.models.scorer import Scorer
 from relatum.store import contents
 from relatum.store.folder import Writer
-from relatum.tasks.export import write_vectors
+from relatum.tasks.export import VECTOR_FORMATS, writable_format, write_vectors
 from relatum.tasks.prediction import Wanted
 from relatum.tasks.questions import SEARCH_LIMIT, Given, Questions, listed
 from relatum.training import start
@@ -74,11 +77,12 @@ class Model:
         The triples are the model's own `part`, or those of `data`, which is anything that `read` takes. A part's name
         may stand in place of data. Triples of `data` that the model was trained on are left out, and counted.
         """
-        if isinstance(data, str) and data in self.graph.parts and not as_path(data).exists():
+        if isinstance(data, str) and data in PARTS and not as_path(data).is_file():
             data, part = None, data
-        options, graph, notes = Layout.of(layout), self.graph, []
-        if data is not None:
-            graph, notes = with_test_data(graph, reading.read(data, options), part)
+        options = Layout.of(layout, keywords_of(self.evaluate))
+        graph, notes = (
+            (self.graph, []) if data is None else with_test_data(self.graph, reading.read(data, options), part)
+        )
         used = "choosing when to stop and which weights to keep" if self.training.valid_triples else "nothing"
         about = {"seed": self.settings.seed, "validation_used_for": used}
         result = report.evaluate(self.scorer, graph, part if data is None else "test", filtered, ties, about)
@@ -92,9 +96,10 @@ class Model:
         *,
         top: int | None = 10,
         known: bool = False,
+        loops: bool | None = None,
         candidates: Given = None,
         queries: Any = None,
-        limit: float = SEARCH_LIMIT,
+        limit: float | None = SEARCH_LIMIT,
         **layout: Any,
     ) -> pd.DataFrame:
         """The best ways to fill in what is left out, as a data frame of head, relation, tail and score.
@@ -102,16 +107,20 @@ class Model:
         Lists of names are paired up, and each pair gets its own `top`; so does each row of `queries`, a file or table
         with `?` or None for what is missing. With two or all three left out, the result is the `top` best triples
         overall, unless that means scoring more than `limit`. `top=None` gives every answer, `known=True` keeps known
-        facts in, and `candidates` lists the names that an answer may have.
+        facts in, and `candidates` lists the names that an answer may have. `loops` says whether an entity may be its
+        own answer: by default it may in a query, but not among the best overall, which such triples would swamp.
         """
-        if top is not None and (not isinstance(top, int | np.integer) or top < 1):
+        if top is not None and (not isinstance(top, int | np.integer) or isinstance(top, bool) or top < 1):
             raise RelatumError(f"top must be a whole number of at least 1, or None for all, but it is {top!r}.")
-        wanted, options = Wanted(None if top is None else int(top), known), Layout.of(layout)
+        options = Layout.of(layout, keywords_of(self.predict))
+        given = sum(each is not None for each in (head, relation, tail))
+        loops = (queries is not None or given == 2) if loops is None else loops
+        wanted = Wanted(None if top is None else int(top), known, loops)
         if queries is None:
             return self._questions.predict(self.scorer, (head, relation, tail), wanted, candidates, limit)
-        if any(given is not None for given in (head, relation, tail)):
+        if given:
             raise RelatumError("Give either queries, or a head, a relation or a tail, but not both.")
-        rows = reading.read_rows(queries, options, blanks=True)
+        rows = queries if isinstance(queries, reading.Rows) else reading.read_rows(queries, options, blanks=True)
         return self._questions.predict_rows(self.scorer, rows, wanted, candidates)
 
     def examples(self, count: int = 5) -> pd.DataFrame:
@@ -131,7 +140,8 @@ class Model:
         `side` says whether it is scored as the answer to its tail query or to its head query. A name that the model
         has no vector for is an error, or with `unknown="nan"` gives NaN.
         """
-        rows = triples if isinstance(triples, reading.Rows) else reading.read_rows(triples, Layout.of(layout))
+        options = Layout.of(layout, keywords_of(self.score))
+        rows = triples if isinstance(triples, reading.Rows) else reading.read_rows(triples, options)
         return self._questions.score(self.scorer, rows, side, unknown).numpy()
 
     def vectors(self, names: Given = None, *, of: Literal["entities", "relations"] = "entities") -> pd.DataFrame:
@@ -148,6 +158,7 @@ class Model:
             values, blocks = (
                 (entities[ids], model.blocks) if of == "entities" else model.relation_vectors(relations[ids])
             )
+        require_finite(values.sum(1).isfinite())
         columns = [f"{block}_{index}" for block in blocks for index in range(values.shape[1] // len(blocks))]
         return pd.DataFrame(
             values.numpy(force=True),
@@ -169,6 +180,7 @@ class Model:
 
         The file's ending chooses the format. It holds names and vectors, and no facts.
         """
+        format = writable_format(as_path(path), format, VECTOR_FORMATS, overwrite)
         return write_vectors(self.vectors(of=of), as_path(path), format, overwrite, exact_names)
 
     def save(self, path: Place, *, overwrite: bool = False) -> None:
@@ -176,6 +188,11 @@ class Model:
         saved = contents.Saved(self.graph, self.settings, self.module.state_dict(), asdict(self.training))
         with Writer(as_path(path), overwrite) as writer:
             writer.commit(saved.write)
+
+
+def keywords_of(function: Callable[..., Any]) -> list[str]:
+    """A function's named parameters, to offer in place of a keyword that it does not take."""
+    return [name for name, each in signature(function).parameters.items() if each.kind is not each.VAR_KEYWORD]
 
 
 def as_path(place: Place) -> Path:

@@ -5,7 +5,7 @@ from dataclasses import fields
 from functools import partial
 from typing import Any
 
-from relatum.api.model import Model, Place, as_path
+from relatum.api.model import Model, Place, as_path, keywords_of
 from relatum.graph import reading
 from relatum.graph.layout import Layout
 from relatum.kernels.devices import device_named
@@ -31,8 +31,9 @@ def train(
     The other keywords are the fields of `Settings`, which override the recipe's, and those of `Layout`. With `out`,
     checkpoints and the result are saved in that folder, and `resume` continues the run that is there.
     """
-    layout = Layout.of({each.name: options.pop(each.name) for each in fields(Layout) if each.name in options})
-    given = Settings.of(options | {"model": model}).given()
+    of_layout = [each.name for each in fields(Layout)]
+    layout = Layout.of({name: options.pop(name) for name in of_layout if name in options})
+    given = Settings.of(options | {"model": model}, [*keywords_of(train), *of_layout]).given()
     settings = Settings.of(({} if recipe is None else read_recipe(os.fspath(recipe))) | given)
     source = None if data is None and resume else partial(reading.read, "synthetic" if data is None else data, layout)
     output = start.Output(None if out is None else as_path(out), resume, overwrite, progress)

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 
@@ -31,7 +32,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (RelatumError, OSError) as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         return 1
+    except (MemoryError, RuntimeError) as error:  # PyTorch has no class of its own for the CPU's memory.
+        if isinstance(error, RuntimeError) and not re.search("out of memory|allocate memory", str(error)):
+            raise
+        print("Error: Out of memory. Use a smaller --dim, --batch-size or --top, or a larger machine.", file=sys.stderr)
+        return 1
     except KeyboardInterrupt as stop:
-        print(f"Stopped. {stop}".strip(), file=sys.stderr)
+        print(printable(f"Stopped. {stop}".strip()), file=sys.stderr)
         return INTERRUPTED
     return 0

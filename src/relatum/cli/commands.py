@@ -1,8 +1,9 @@
 """One function for each command."""
 
 import re
-import shlex
+import sys
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import asdict
 from itertools import count
 from pathlib import Path
@@ -11,17 +12,21 @@ from typing import TYPE_CHECKING, Any
 import relatum
 from relatum.cli import printing
 from relatum.cli.parser import options_in
+from relatum.errors import RelatumError
 from relatum.graph.layout import Layout
 from relatum.settings import Settings
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from relatum.graph.reading import Rows
+
 
 def train(args: Namespace) -> None:
+    from relatum.api.model import as_path
     from relatum.store.folder import holds_model
 
-    out = Path(args.out) if args.out else _default_out(args)
+    out = as_path(args.out) if args.out else _default_out(args)
     try:
         model = relatum.train(
             args.data,
@@ -35,8 +40,7 @@ def train(args: Namespace) -> None:
             **options_in(args, Layout),
         )
     except KeyboardInterrupt:
-        resume = f"To continue from the last checkpoint: relatum train --out {shlex.quote(str(out))} --resume"
-        raise KeyboardInterrupt(resume if holds_model(out) else "") from None
+        raise KeyboardInterrupt(_how_to_resume(out) if holds_model(out) else "") from None
 
     part = next((part for part in ("test", "valid") if len(model.graph.ids(part))), None)
     result = model.evaluate(part=part) if part else None
@@ -56,7 +60,7 @@ def _default_out(args: Namespace) -> Path:
     source = re.sub(r"[^\w-]+", "-", Path(args.data or "synthetic").resolve().name.split(".")[0]).strip("-")
     names = (Path("runs", f"{source or 'model'}{f'-{number}' if number > 1 else ''}") for number in count(1))
     last = next(names)
-    if args.overwrite or not last.exists():
+    if not last.exists():
         return last
     while (following := next(names)).exists():
         last = following
@@ -73,10 +77,9 @@ def evaluate(args: Namespace) -> None:
 def predict(args: Namespace) -> None:
     from relatum.graph.files import read_names
 
-    layout = options_in(args, Layout)
-    candidates = args.candidate
-    if args.candidates:
-        candidates = [*(candidates or []), *read_names(Path(args.candidates), Layout.of(layout))]
+    deliver, candidates = _delivery(args), args.candidate
+    if args.candidates is not None:
+        candidates = [*(candidates or []), *read_names(Path(args.candidates), _layout(args))]
     limit = {} if args.limit is None else {"limit": args.limit}
     frame = _model(args).predict(
         args.head,
@@ -84,31 +87,32 @@ def predict(args: Namespace) -> None:
         args.tail,
         top=args.top,
         known=args.known,
+        loops=args.loops,
         candidates=candidates,
-        queries=args.queries,
+        queries=None if args.queries is None else _rows(args.queries, args, blanks=True),
         **limit,
-        **layout,
     )
-    _deliver(frame, args)
+    deliver(frame)
+    if frame.empty and not args.known:
+        printing.notes(["There are no new answers. Pass --known to see the known facts."], stderr=True)
 
 
 def score(args: Namespace) -> None:
-    from relatum.graph.reading import read_rows
     from relatum.tasks.questions import scored_frame
 
-    model = _model(args)
-    rows = read_rows(args.data, Layout.of(options_in(args, Layout)))
-    printing.notes(rows.notes, stderr=True)
+    deliver, model, rows = _delivery(args), _model(args), _rows(args.data, args)
     scores = model.score(rows, side=args.side, unknown=args.unknown)
-    _deliver(scored_frame((rows.head, rows.relation, rows.tail), scores), args)
+    deliver(scored_frame((rows.head, rows.relation, rows.tail), scores))
 
 
 def vectors(args: Namespace) -> None:
-    frame = _model(args).vectors(args.names or None, of=args.of)
+    deliver, frame = _delivery(args), _model(args).vectors(args.names or None, of=args.of)
     if args.json and not args.out:
         printing.as_json(dict(zip(frame.index, frame.to_numpy().tolist(), strict=True)))
+    elif sys.stdout.isatty() and not args.out:
+        printing.vectors(frame)
     else:
-        _deliver(frame.reset_index(), args)
+        deliver(frame.reset_index())
 
 
 def export(args: Namespace) -> None:
@@ -138,7 +142,29 @@ def models(args: Namespace) -> None:
 
 
 def _model(args: Namespace) -> "relatum.Model":
-    return relatum.load(args.path, device=args.device)
+    model = relatum.load(args.path, device=args.device)
+    if model.training.stopped_by is None:
+        printing.notes(["This model's training has not finished."], stderr=True)
+        printing.say(_how_to_resume(args.path), stderr=True, whole=True)
+    return model
+
+
+def _how_to_resume(out: str | Path) -> str:
+    return f"To continue from the last checkpoint: relatum train {printing.flag('out', str(out))} --resume"
+
+
+def _layout(args: Namespace) -> Layout:
+    return Layout.of(options_in(args, Layout))
+
+
+def _rows(source: str, args: Namespace, blanks: bool = False) -> "Rows":
+    from relatum.graph.reading import read_rows
+
+    rows = read_rows(source, _layout(args), blanks=blanks)
+    printing.notes(rows.notes, stderr=True)
+    if not len(rows):
+        raise RelatumError(f"{source} has no rows. Give rows of head, relation and tail.")
+    return rows
 
 
 def _described(graph: "relatum.Graph") -> dict[str, Any]:
@@ -147,14 +173,21 @@ def _described(graph: "relatum.Graph") -> dict[str, Any]:
     return names | parts | dict(graph.report) | {"notes": list(graph.notes)}
 
 
-def _deliver(frame: "pd.DataFrame", args: Namespace) -> None:
-    """To a file, as JSON, as a table in a terminal, or as TSV into a pipe."""
-    from relatum.tasks.export import write_table
+def _delivery(args: Namespace) -> Callable[["pd.DataFrame"], None]:
+    """What sends a table to a file, or prints it. A file that cannot be used is refused now, before the work."""
+    from relatum.api.model import as_path
+    from relatum.graph.names import counted
+    from relatum.tasks.export import TABLE_FORMATS, writable_format, write_table
 
-    if args.out:
-        notes = write_table(frame, Path(args.out), overwrite=args.overwrite, exact=args.exact_names)
-        printing.written(args.out, f"{len(frame):,} rows", notes, args.json)
-    elif args.json:
-        printing.as_json(printing.records(frame))
-    else:
-        printing.frame(frame, args.exact_names)
+    format = args.out and writable_format(as_path(args.out), None, TABLE_FORMATS, args.overwrite)
+
+    def deliver(frame: "pd.DataFrame") -> None:
+        if format:
+            notes = write_table(frame, as_path(args.out), format, args.exact_names)
+            printing.written(args.out, counted(len(frame), "row"), notes, args.json)
+        elif args.json:
+            printing.as_json(printing.records(frame))
+        else:
+            printing.frame(frame, args.exact_names)
+
+    return deliver

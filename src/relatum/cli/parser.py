@@ -21,8 +21,10 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"relatum {__version__}")
     commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
 
-    def command(name: str, doc: str, *, model: bool = True) -> argparse.ArgumentParser:
+    def command(usage: str, doc: str) -> argparse.ArgumentParser:
+        name, model = usage.split()[0], "MODEL" in usage
         sub = commands.add_parser(name, help=doc, description=doc[0].upper() + doc[1:] + ".", allow_abbrev=False)
+        sub.usage = f"relatum {usage} [options]"
         if model:
             sub.add_argument("path", metavar="MODEL", help="the folder of a saved model")
         if model or name == "train":
@@ -30,8 +32,7 @@ def build_parser() -> argparse.ArgumentParser:
         sub.add_argument("--json", action="store_true", help="print one JSON value on standard output")
         return sub
 
-    train = command("train", "train a model, test it, save it and show some predictions", model=False)
-    train.usage = "relatum train [DATA] [--model NAME] [--out DIR] [options]"
+    train = command("train [DATA] [--model NAME] [--out DIR]", "train a model, test it, save it and show predictions")
     train.add_argument("data", metavar="DATA", nargs="?", help=f"{DATA} (default: the built-in synthetic graph)")
     train.add_argument("--out", metavar="DIR", help="where to save the model (default: a new folder under runs/)")
     train.add_argument("--recipe", metavar="NAME|FILE", help="settings from a TOML file or a shipped recipe")
@@ -40,13 +41,13 @@ def build_parser() -> argparse.ArgumentParser:
     train.add_argument("--quiet", action="store_true", help="show no progress")
     _add_options(train, Settings, "settings (those left out are chosen from the size of the graph)")
 
-    evaluate = command("evaluate", "rank held-out facts, beside a frequency baseline")
+    evaluate = command("evaluate MODEL [DATA]", "rank held-out facts, beside a frequency baseline")
     evaluate.add_argument("data", metavar="DATA", nargs="?", help="facts to test on (default: the model's test part)")
     evaluate.add_argument("--part", choices=("train", "valid", "test"), default="test", help="default: test")
     evaluate.add_argument("--raw", action="store_true", help="do not filter out other known answers")
     evaluate.add_argument("--ties", choices=("mean", "best", "worst"), default="mean", help="default: mean")
 
-    predict = command("predict", "find the best heads, tails or relations")
+    predict = command("predict MODEL [--head H] [--relation R] [--tail T]", "find the best heads, tails or relations")
     for role in ("head", "relation", "tail"):
         predict.add_argument(f"--{role}", action="append", metavar="NAME", help=f"the {role}; repeat it for a batch")
     predict.add_argument("--queries", metavar="FILE", help="a file of triples with ? for what is to be predicted")
@@ -54,28 +55,33 @@ def build_parser() -> argparse.ArgumentParser:
         "--top", metavar="K", type=_count, default=10, help="answers for a query, or all (default: 10)"
     )
     predict.add_argument("--known", action="store_true", help="keep known facts among the answers")
+    predict.add_argument(
+        "--loops",
+        action=argparse.BooleanOptionalAction,
+        help="whether an entity may be its own answer (default: yes, but not in an open search)",
+    )
     predict.add_argument("--candidate", action="append", metavar="NAME", help="an allowed answer; may be repeated")
     predict.add_argument("--candidates", metavar="FILE", help="a file of allowed answers, one name on each line")
-    predict.add_argument("--limit", metavar="N", type=float, help="the most triples to score in an open search")
+    predict.add_argument("--limit", metavar="N", type=float, help="an open search scores at most this (default: 1e10)")
 
-    score = command("score", "score each triple of a file; higher is better")
+    score = command("score MODEL FILE", "score each triple of a file; higher is better")
     score.add_argument("data", metavar="FILE", help="a file of triples")
     score.add_argument("--side", choices=("tail", "head"), default="tail", help="score as the answer to this query")
     score.add_argument("--unknown", choices=("error", "nan"), default="error", help="for a name without a vector")
 
-    vectors = command("vectors", "print the vectors of some names, or of all")
+    vectors = command("vectors MODEL [NAME ...]", "print the vectors of some names, or of all")
     vectors.add_argument("names", metavar="NAME", nargs="*", help="default: all")
 
-    export = command("export", "write all vectors to a file")
+    export = command("export MODEL FILE", "write all vectors to a file")
     export.add_argument("file", metavar="FILE", help="ends in .parquet, .npz, .npy, .tsv, .csv, or .txt for word2vec")
     export.add_argument(
         "--format", choices=("parquet", "npz", "npy", "tsv", "csv", "word2vec"), help="if not by ending"
     )
 
-    read = command("read", "show how a file is understood, without training", model=False)
+    read = command("read DATA", "show how a file is understood, without training")
     read.add_argument("data", metavar="DATA", help=DATA)
 
-    command("models", "list the models", model=False)
+    command("models", "list the models")
 
     for sub in (vectors, export):
         sub.add_argument("--of", choices=("entities", "relations"), default="entities", help="default: entities")

@@ -4,7 +4,10 @@ import json
 import shlex
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
+from shutil import get_terminal_size
+from textwrap import fill, indent
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
@@ -32,8 +35,9 @@ def _console(stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=10_000 if piped else None)
 
 
-def say(text: str = "", style: str = "", stderr: bool = False) -> None:
-    _console(stderr).print(printable(text), style=style, soft_wrap=True)
+def say(text: str = "", style: str = "", stderr: bool = False, whole: bool = False) -> None:
+    """Prose is wrapped between words. A command is left `whole`, to be copied."""
+    _console(stderr).print(printable(text), style=style, soft_wrap=whole)
 
 
 def notes(sentences: Iterable[str], stderr: bool = False) -> None:
@@ -70,11 +74,19 @@ def frame(rows: "pd.DataFrame", exact: bool) -> None:
 
         sys.stdout.flush()
         notes(write_text(rows, sys.stdout.buffer, "\t", exact), stderr=True)
-    elif rows.size <= DRAWN_CELLS and len(rows.columns) < 10:
+    elif rows.size <= DRAWN_CELLS:
         table(list(rows.columns), rows.itertuples(index=False), numbers=1)
     else:
-        for row in [rows.columns, *rows.itertuples(index=False)]:
+        for row in chain([tuple(rows.columns)], rows.itertuples(index=False, name=None)):
             print(*(f"{cell:.6g}" if isinstance(cell, float) else printable(cell) for cell in row), sep="\t")
+
+
+def vectors(rows: "pd.DataFrame") -> None:
+    """For a terminal: each name, and then its numbers."""
+    say(f"The columns are {rows.columns[0]} to {rows.columns[-1]}.", "dim")
+    for name, values in zip(rows.index, rows.to_numpy().tolist(), strict=True):
+        numbers = fill(" ".join(f"{value:.4f}" for value in values), get_terminal_size().columns - 2)
+        print(printable(name), indent(numbers, "  "), sep="\n")
 
 
 def written(path: str, what: str, remarks: list[str], json: bool) -> None:
@@ -99,7 +111,11 @@ def evaluation(result: "Evaluation", name: str = "model") -> None:
         (title, *(metrics.figures()[key] for key in ("mrr", "hits@1", "hits@3", "hits@10")), f"{metrics.mr:,.1f}")
         for title, metrics in ((name, result), ("frequency baseline", result.baseline))
     ]
-    table([f"{protocol['triples']:,} {protocol['part']} triples", "MRR", "Hits@1", "Hits@3", "Hits@10", "MR"], rows, 5)
+    table(
+        [counted(protocol["triples"], f"{protocol['part']} triple"), "MRR", "Hits@1", "Hits@3", "Hits@10", "MR"],
+        rows,
+        5,
+    )
     kind = "Raw" if protocol["filter"] == "none" else "Filtered"
     say(
         f"{kind} rank of each head and tail among {protocol['candidates']:,} entities; a tie gets {protocol['ties']}. "
@@ -115,10 +131,8 @@ def run(model: "Model", result: "Evaluation | None", examples: "pd.DataFrame", o
     record, name = model.training, str(model.settings.model)
     stop = f"; {_STOPS[record.stopped_by]}" if record.stopped_by in _STOPS else ""
     kept = f"; kept epoch {record.kept_step / record.batches:.4g}" if record.kept_step < record.step else ""
-    say(
-        f"Trained {name} (dim {model.settings.dim}) for {record.epochs:.4g} epochs in {record.seconds:.1f} s{stop}{kept}",
-        "bold",
-    )
+    length = f"{record.epochs:.4g} epoch{'' if record.epochs == 1 else 's'} in {record.seconds:.1f} s"
+    say(f"Trained {name} (dim {model.settings.dim}) for {length}{stop}{kept}", "bold")
     say()
     if result:
         evaluation(result, name)
@@ -130,9 +144,13 @@ def run(model: "Model", result: "Evaluation | None", examples: "pd.DataFrame", o
         table(list(examples.columns), examples.itertuples(index=False), numbers=1)
     say()
     say(f"Saved to {out}. The folder holds all the graph's facts.", "bold")
-    head, relation = examples.iloc[0, :2] if len(examples) else model.graph.first(1)[0][:2]
-    say(f"Next: relatum predict {shlex.quote(str(out))} {_flag('head', str(head))} {_flag('relation', str(relation))}")
+    for head, relation, *_ in [*examples.itertuples(index=False), *model.graph.first(5)]:
+        if (head + relation).isprintable():
+            query = f"{flag('head', head)} {flag('relation', relation)}"
+            say(f"Next: relatum predict {shlex.quote(str(out))} {query}", whole=True)
+            break
 
 
-def _flag(name: str, value: str) -> str:
+def flag(name: str, value: str) -> str:
+    """A flag with its value, as it is typed in a shell."""
     return f"--{name}{'=' if value.startswith('-') else ' '}{shlex.quote(value)}"

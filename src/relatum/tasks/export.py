@@ -1,5 +1,6 @@
 """Write tables and vectors to files for other programs. A file's ending chooses its format."""
 
+import json
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from relatum.errors import RelatumError
+from relatum.graph.names import counted
 from relatum.store.atomic import replacing, require_free
 
 TABLE_FORMATS = {".parquet": "parquet", ".tsv": "tsv", ".csv": "csv"}
@@ -19,21 +21,21 @@ _CELLS = 1 << 21  # How many exist as text at one time.
 _FORMULA, _NUMBER = r"^[=+\-@]", r"^[+-]?\d+(\.\d+)?$"
 
 
-def format_of(path: Path, chosen: str | None, formats: dict[str, str]) -> str:
+def writable_format(path: Path, chosen: str | None, formats: dict[str, str], overwrite: bool) -> str:
+    """The format to write, or an error if it is unknown or the path is taken. It is asked before the work is done."""
+    require_free(path, overwrite)
     found = formats.get(path.suffix.lower()) if chosen is None else chosen
     if found not in formats.values():
-        names = ", ".join(dict.fromkeys(formats.values()))
-        problem = f"The ending of {path.name} names no format" if chosen is None else f"There is no format {chosen!r}"
-        raise RelatumError(f"{problem}. End the name in one of {', '.join(formats)} ({names}).")
+        raise RelatumError(
+            f"The ending of {path.name} names no format. End the name in one of {', '.join(formats)}."
+            if chosen is None
+            else f"There is no format {chosen!r}. The formats are: {', '.join(dict.fromkeys(formats.values()))}."
+        )
     return str(found)
 
 
-def write_table(
-    frame: pd.DataFrame, path: Path, format: str | None = None, *, overwrite: bool, exact: bool
-) -> list[str]:
+def write_table(frame: pd.DataFrame, path: Path, format: str, exact: bool) -> list[str]:
     """Write the columns of a frame, and return notes on any name that had to change."""
-    require_free(path, overwrite)
-    format = format_of(path, format, TABLE_FORMATS)
     with replacing(path) as draft, draft.open("wb") as file:
         if format != "parquet":
             return write_text(frame, file, "," if format == "csv" else "\t", exact)
@@ -41,13 +43,11 @@ def write_table(
     return []
 
 
-def write_vectors(vectors: pd.DataFrame, path: Path, format: str | None, overwrite: bool, exact: bool) -> list[str]:
+def write_vectors(vectors: pd.DataFrame, path: Path, format: str, overwrite: bool, exact: bool) -> list[str]:
     """Write a frame of vectors with the names in its index, and return notes on what a reader must know."""
-    format = format_of(path, format, VECTOR_FORMATS)
-    names, values = pa.array(vectors.index.tolist(), pa.string()), vectors.to_numpy()
     if format in TABLE_FORMATS.values():
-        return write_table(vectors.reset_index(), path, format, overwrite=overwrite, exact=exact)
-    require_free(path, overwrite)
+        return write_table(vectors.reset_index(), path, format, exact)
+    names, values = pa.array(vectors.index.tolist(), pa.string()), vectors.to_numpy()
     if format == "word2vec":
         return _write_word2vec(names, values, path)
     if format == "npz":
@@ -58,7 +58,7 @@ def write_vectors(vectors: pd.DataFrame, path: Path, format: str | None, overwri
     require_free(beside, overwrite)
     with replacing(path) as draft, replacing(beside) as names_draft, draft.open("wb") as file:
         np.save(file, values)
-        vectors.index.to_series().to_json(names_draft, orient="values", force_ascii=False)
+        names_draft.write_text(json.dumps(names.to_pylist(), ensure_ascii=False) + "\n", encoding="utf-8")
     return [f"The names of the rows are in {beside}."]
 
 
@@ -81,8 +81,8 @@ def write_text(frame: pd.DataFrame, file: BinaryIO, separator: str, exact: bool)
     file.write((separator.join(table.column_names) + "\n").encode())
     _write_lines(columns, file, separator)
     note = (
-        f"{guarded:,} names start with =, +, - or @, and have an apostrophe in front so that a spreadsheet does not "
-        "run them. For the names as they are, pass --exact-names or use Parquet."
+        f"Put an apostrophe before {counted(guarded, 'name')} starting with =, +, - or @, which a spreadsheet would "
+        "run as a formula. For the names as they are, pass --exact-names (exact_names=True) or use Parquet."
     )
     return [note] if guarded else []
 
@@ -98,7 +98,8 @@ def _write_word2vec(names: pa.Array, values: np.ndarray[Any, Any], path: Path) -
         file.write(f"{len(values)} {values.shape[1]}\n".encode())
         _write_lines([words, *map(pa.array, values.T)], file, " ")
     changed = pc.sum(pc.not_equal(words, names)).as_py()
-    return [f"{changed:,} names have _ in place of spaces, which word2vec text has no room for."] if changed else []
+    note = f"Wrote _ for the spaces in {counted(changed, 'name')}, since word2vec text has no room for them."
+    return [note] if changed else []
 
 
 def _write_lines(columns: list[pa.Array], file: BinaryIO, separator: str) -> None:

@@ -1,6 +1,7 @@
 """From the names in a question to a model's ids, with help where a name is wrong."""
 
 from collections.abc import Iterable
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +13,7 @@ from torch import Tensor
 
 from relatum.errors import RelatumError
 from relatum.graph.names import clean_name
+from relatum.graph.table import cell_text
 
 SHORTLIST = 2000
 """How many names, at most, are compared closely with one that is unknown."""
@@ -32,15 +34,16 @@ class Names:
         if isinstance(names, pa.Array):
             ids = np.array(pc.index_in(names, self.names).fill_null(-1), np.int64)
         else:
-            ids = np.array([self._ids.get(clean_name(str(name)), -1) for name in names], np.int64)
+            ids = np.array([self._ids.get(clean_name(cell_text(name)), -1) for name in names], np.int64)
         return torch.from_numpy(np.where(ids < self.trained, ids, -1))
 
     def require(self, names: Iterable[Any]) -> Tensor:
         """The id of each name, or an error about the first that has no vector."""
         names = list(names)
         ids = self.find(names)
-        if (ids < 0).any():
-            raise RelatumError(self.complaint(str(names[int(ids.argmin())])))
+        if wrong := int((ids < 0).sum()):
+            others = f" In all, {wrong:,} of the {len(names):,} names cannot be used." if wrong > 1 else ""
+            raise RelatumError(self.complaint(cell_text(names[int(ids.argmin())])) + others)
         return ids
 
     def complaint(self, name: str) -> str:
@@ -59,9 +62,7 @@ class Names:
 
     def _near(self, name: str) -> list[str]:
         """Names in another letter case, then names that hold this one (as an IRI holds its end), then misspellings."""
-        from difflib import get_close_matches
-
-        names, wanted = self.names[: self.trained], name.lower()[:200]
+        names, wanted = self.names[: self.trained], name.lower()[:200].encode(errors="replace").decode()
         folded = pc.utf8_lower(names)
         holding = names.filter(pc.match_substring(folded, wanted))
         found = holding.take(pc.sort_indices(pc.utf8_length(holding))[:3]).to_pylist() if wanted else []

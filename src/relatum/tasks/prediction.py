@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -38,22 +39,26 @@ class Found(NamedTuple):
 
 
 class Wanted(NamedTuple):
-    """How many answers to give (None for all), whether known facts count, and the ids that an answer may have."""
-
     top: int | None
+    """How many answers to give; None for all."""
     known: bool
+    """Whether known triples count."""
+    loops: bool = True
+    """Whether a triple counts whose head is its tail."""
     candidates: Tensor | None = None
+    """The ids that an answer may have."""
 
 
 class Predictor:
-    """Works on ids. The facts of every part of the graph count as known."""
+    """Works on ids. The facts of every part of the graph count as known, and so do its false rows."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph, self.sizes = graph, trained_sizes(graph)
 
     @cached_property
     def answers(self) -> Answers:
-        return Answers(self.graph.ids(), len(self.graph.entity_names), len(self.graph.relation_names))
+        stated = np.concatenate([self.graph.ids(), *(rows.ids for rows in self.graph.false.values())])
+        return Answers(stated, len(self.graph.entity_names), len(self.graph.relation_names))
 
     def score(self, scorer: Scorer, triples: Tensor, for_head: bool = False) -> Tensor:
         """The score of each triple, as the answer to its tail query or to its head query."""
@@ -75,9 +80,14 @@ class Predictor:
         skipped = (
             Lists.empty(count, queries.entity.device) if wanted.known else self.answers.of(queries, self.sizes.entities)
         )
-        best = scorer.top(queries, wanted.top or self.sizes.entities, skipped)
+        top = min(wanted.top or self.sizes.entities, self.sizes.entities)
+        best = scorer.top(queries, top if wanted.loops else top + 1, skipped)
         require_finite(best.finite)
-        question, place = (best.ids >= 0).nonzero().T
+        kept = best.ids >= 0
+        if not wanted.loops:
+            kept &= best.ids != queries.entity[:, None]
+            kept &= kept.cumsum(1) <= top
+        question, place = kept.nonzero().T
         return Found(
             question, _triples(queries.rows(question), best.ids[question, place]), best.scores[question, place]
         )
@@ -103,6 +113,8 @@ class Predictor:
         require_finite(scores.isfinite())
         if not wanted.known:
             scores = scores.masked_fill(self.is_known(triples.flatten(0, 1)).view_as(scores), -torch.inf)
+        if not wanted.loops:
+            scores = scores.masked_fill(triples[..., 0] == triples[..., 2], -torch.inf)
         scores, order = (each[:, : wanted.top] for each in scores.sort(dim=1, descending=True, stable=True))
         row, place = scores.isfinite().nonzero().T
         return Found(questions[row], triples[row, order[row, place]], scores[row, place])

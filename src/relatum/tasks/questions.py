@@ -12,12 +12,12 @@ from torch import Tensor
 
 from relatum.errors import RelatumError
 from relatum.graph.graph import Graph
+from relatum.graph.headers import ROLES
 from relatum.graph.reading import Rows
 from relatum.models.scorer import Queries, Scorer
 from relatum.tasks.names import Names
 from relatum.tasks.prediction import Found, Predictor, Wanted
 
-ROLES = ("head", "relation", "tail")
 SEARCH_LIMIT = 10**10
 """A search of more candidate triples than this takes minutes at least, and so must be asked for."""
 ANSWER_LIMIT = 10**8
@@ -34,7 +34,7 @@ class Questions:
         self.names = (self.entities, self.relations, self.entities)
 
     def predict(
-        self, scorer: Scorer, given: tuple[Given, ...], wanted: Wanted, candidates: Given, limit: float
+        self, scorer: Scorer, given: tuple[Given, ...], wanted: Wanted, candidates: Given, limit: float | None
     ) -> pd.DataFrame:
         """`given` holds the head, the relation and the tail: each a name, a list of names, or None."""
         ids = [
@@ -72,7 +72,7 @@ class Questions:
         columns = (rows.head, rows.relation, rows.tail)
         ids = self._find(columns)
         if unknown == "error":
-            self._require(ids >= 0, columns, " To leave such rows without a score, pass --unknown nan.")
+            self._require(ids >= 0, columns, " To leave such rows unscored, pass --unknown nan (unknown='nan').")
         scores, usable = torch.full((len(ids),), torch.nan), (ids >= 0).all(1)
         scores[usable] = self.predictor.score(scorer, ids[usable], side == "head")
         return scores
@@ -87,14 +87,17 @@ class Questions:
     def _require(self, fine: Tensor, columns: tuple[pa.Array, ...], advice: str) -> None:
         if not fine.all():
             row, role = (~fine).nonzero()[0].tolist()
-            place = f"Row {row + 1:,}, the first of {int((~fine.all(1)).sum()):,} that cannot be used: "
-            complaint = self.names[role].complaint(columns[role][row].as_py())
-            raise RelatumError(place + complaint + advice if len(fine) > 1 else complaint)
+            complaint, wrong = self.names[role].complaint(columns[role][row].as_py()), int((~fine.all(1)).sum())
+            others = f" In all, {wrong:,} of the {len(fine):,} rows cannot be used." if wrong > 1 else ""
+            raise RelatumError(f"Row {row + 1:,}: {complaint}{others}{advice}" if len(fine) > 1 else complaint)
 
     def _among(self, wanted: Wanted, candidates: Given, role: int) -> Wanted:
         if candidates is None:
             return wanted
-        return wanted._replace(candidates=self.names[role].require(listed(candidates)).unique())
+        try:
+            return wanted._replace(candidates=self.names[role].require(listed(candidates)).unique())
+        except RelatumError as error:
+            raise RelatumError(f"Candidates must be names alone, with no header or other columns. {error}") from None
 
     def _complete(self, scorer: Scorer, triples: Tensor, wanted: Wanted, candidates: Given) -> Found:
         """Each row has one id of -1. The answers come in the order of the rows."""
@@ -113,17 +116,17 @@ class Questions:
         found = Found.join(pieces)
         return found.rows(found.question.argsort(stable=True))
 
-    def _search(self, scorer: Scorer, ids: list[Tensor | None], wanted: Wanted, limit: float) -> Found:
+    def _search(self, scorer: Scorer, ids: list[Tensor | None], wanted: Wanted, limit: float | None) -> Found:
         """The best triples overall, where at most one role is given. Candidates restrict every open entity."""
         heads, relations, tails = (None if each is None else each.unique() for each in ids)
         everyone = torch.arange(self.entities.trained) if wanted.candidates is None else wanted.candidates
         asked = heads if heads is not None else tails if tails is not None else everyone
         relations = torch.arange(self.relations.trained) if relations is None else relations
         count = len(asked) * len(relations) * len(everyone)
-        if count > limit:
+        if limit is not None and count > limit:
             raise RelatumError(
                 f"That would score {count:,} ({count:.0e}) candidate triples. Give a head, a relation, a tail or "
-                f"candidates to restrict it, or pass --limit {count} to go ahead."
+                f"candidates to restrict it, or pass --limit {count} (limit={count}) to go ahead."
             )
         _require_rows(min(wanted.top or count, count))
         return self.predictor.overall(scorer, asked, relations, tails is not None, wanted)
@@ -136,7 +139,7 @@ def scored_frame(columns: Iterable[pa.Array], scores: NDArray[np.float32]) -> pd
 
 
 def listed(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
 
 
 def _require_room(questions: int, wanted: Wanted, names: Names) -> None:
