@@ -6,7 +6,7 @@ from relatum.errors import RelatumError
 
 
 def device_named(name: str | torch.device | None) -> torch.device:
-    """With None or "auto": a CUDA GPU if there is one, and otherwise the CPU, whose kernels beat other devices' twin."""
+    """With None or "auto": a CUDA GPU if there is one, and otherwise the CPU. Other devices have no kernels."""
     spelled = str(name or "auto").lower().replace("gpu", "cuda")
     if spelled == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")

@@ -66,7 +66,8 @@ class Metric:
                 dtype = torch.bfloat16 if half and plan.shape == "dot" else torch.float32
                 values[name] = term.query[0].of(inputs).to(dtype) @ term.key[0].of(inputs).to(dtype).T
             else:
-                values[name] = _Sums.apply(term, candidates, *(inputs[each] for each in term.inputs))
+                parts = (inputs[each] for each in term.inputs)
+                values[name] = _Sums.apply(term, candidates, *parts)  # type: ignore[no-untyped-call]
         scores: Tensor = evaluate(plan.epilogue.results[0], values)
         return scores
 

@@ -38,6 +38,11 @@ class Term:
         return value.op == "mul" and all(isinstance(arg, Symbol) and arg.op == "block" for arg in value.args)
 
     @cached_property
+    def alone(self) -> "Plan":
+        """The metric that is this term and nothing else."""
+        return Plan({"s0": self}, {}, {}, Formula((variable("s0"),)))
+
+    @cached_property
     def query_gradient(self) -> Formula:
         """The gradient of each query block, from the term's blocks and `g`, the gradient of the sum."""
         return self.formula.gradient([variable("g")], self.query)

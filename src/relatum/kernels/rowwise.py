@@ -11,7 +11,7 @@ from torch import Tensor
 from relatum.kernels import twin
 from relatum.kernels.backend import backend_for, blank_gradients, views
 from relatum.kernels.plan import readable
-from relatum.kernels.symbols import Block, Formula, variable
+from relatum.kernels.symbols import Block, Formula, trace, variable
 
 
 class Fused:
@@ -31,8 +31,7 @@ class Fused:
 
     @cached_property
     def formula(self) -> Formula:
-        results: Any = self.function(*map(variable, self.names))
-        return Formula(results)
+        return trace(self.function, self.names)
 
     @cached_property
     def gradient(self) -> Formula:
@@ -43,7 +42,7 @@ class Fused:
     def __call__(self, *matrices: Tensor) -> Tensor:
         if backend_for(matrices[0]) is twin:
             return torch.cat(self.function(*matrices), -1)
-        joined: Tensor = _Apply.apply(self, *map(readable, matrices))
+        joined: Tensor = _Apply.apply(self, *map(readable, matrices))  # type: ignore[no-untyped-call]
         return joined
 
 
@@ -73,9 +72,8 @@ class Rule:
     """
 
     def __init__(self, function: Callable[..., tuple[Tensor, ...]], *, lazy: bool) -> None:
-        held = [variable(f"x{index}") for index in range(len(signature(function).parameters) - 2)]
-        results: Any = function(variable("g"), variable("rate"), *held)
-        self.formula, self.lazy, self.states = Formula(results), lazy, len(held) - 1
+        held = [f"x{index}" for index in range(len(signature(function).parameters) - 2)]
+        self.formula, self.lazy, self.states = trace(function, ["g", "rate", *held]), lazy, len(held) - 1
 
     def __call__(self, gradient: Tensor, rate: Tensor, *held: Tensor) -> None:
         """Update a weight and its state in place. The gradient of a matrix may be sparse by rows."""
@@ -87,7 +85,7 @@ class Rule:
 
 def log_sum_exp(scores: Tensor) -> Tensor:
     """Of each row of float32 or bfloat16 scores, as float32. It stays finite when every score is minus infinity."""
-    totals: Tensor = _LogSumExp.apply(readable(scores))
+    totals: Tensor = _LogSumExp.apply(readable(scores))  # type: ignore[no-untyped-call]
     return totals
 
 
@@ -112,6 +110,7 @@ def hide_targets(scores: Tensor, candidates: Tensor | None, targets: Tensor) -> 
     zero gradient at minus infinity, so the backward pass needs no mask.
     """
     if candidates is None:
-        scores.data.scatter_(1, targets[:, None], -torch.inf)
+        rows = torch.arange(len(targets), device=targets.device)
+        scores.data.index_put_((rows, targets), scores.new_full((), -torch.inf))  # scatter_ would copy bfloat16 scores.
     else:
         backend_for(scores).hide(scores.data, readable(candidates), targets)

@@ -186,7 +186,7 @@ class Formula:
     def source(self) -> str:
         """The body of a function that takes the blocks by name and returns a tuple, valid in Numba and in Triton."""
         names: dict[Symbol, str] = {}
-        lines = []
+        lines: list[str] = []
         for node in self.nodes:
             if node.op == "block":
                 names[node] = str(node.args[0])
@@ -200,3 +200,8 @@ class Formula:
 
     def __hash__(self) -> int:
         return hash(self.source)  # A kernel is looked up by its formula on every call; a string keeps its hash.
+
+
+def trace(function: Callable[..., Any], inputs: Iterable[str]) -> Formula:
+    """The formula of a function that takes a tensor for each of the named inputs and returns a tuple of them."""
+    return Formula(function(*map(variable, inputs)))

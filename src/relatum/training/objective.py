@@ -1,10 +1,8 @@
 """What a training step minimises."""
 
-import os
 from collections.abc import Callable
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from relatum.evaluation.answers import Answers
@@ -15,10 +13,10 @@ from relatum.models.embedding import Embedding
 from relatum.models.scorer import Queries
 from relatum.settings import Settings
 from relatum.training import losses
-from relatum.training.negatives import Negatives, bernoulli_weights
+from relatum.training.negatives import Drawn, Negatives, bernoulli_weights
 
 Lookup = Callable[[Tensor, Tensor], Tensor]
-SELF = int(os.environ.get("SELF", 1))
+"""Takes the rows with these ids from a matrix."""
 
 
 class Objective:
@@ -26,7 +24,7 @@ class Objective:
 
     def __init__(self, embedding: Embedding, facts: Facts, settings: Settings, device: torch.device) -> None:
         self.embedding, self.model, self.settings = embedding, embedding.model, settings
-        self.half = settings.precision == "bfloat16"
+        self.half, self.margin = settings.precision == "bfloat16", settings.margin or 0
         self.queries, self.targets = Queries.both_ways(torch.from_numpy(facts.ids).to(device))
         self.weights = torch.ones(len(self.targets), device=device)
         if facts.weights is not None:
@@ -49,43 +47,30 @@ class Objective:
 
     def __call__(self, examples: Tensor, lookup: Lookup) -> Tensor:
         """The weighted loss of each example."""
-        settings, model, count = self.settings, self.model, len(examples)
+        settings, model = self.settings, self.model
         queries, targets = self.queries.rows(examples), self.targets[examples]
-        drawn = self.negatives.draw(queries)
-        entities, relations = self.embedding.encoder()
         relation_ids = self.embedding.relation_ids(queries)
+        entities, relations = self.embedding.encoder()
         entity, target = lookup(entities, queries.entity), lookup(entities, targets)
         relation = lookup(relations, relation_ids)
         query = self.embedding.query(entity, relation, queries.for_head)
+        positive = model.metric.paired(query, model.key(target))
 
-        scores = self._against(query, entities, drawn.ids, lookup)
+        drawn = self.negatives.draw(queries)
+        negative = self._against(query, entities, drawn.ids, lookup)
         if settings.loss == "multi-label":
-            loss = losses.multi_label(
-                scores, self.answers.rows(examples), settings.margin or 0, settings.smoothing or 0
-            )
+            loss = losses.multi_label(negative, self.answers.rows(examples), self.margin, settings.smoothing or 0)
         else:
-            if settings.loss == "softmax" and drawn.log_weights is not None:
-                scores = scores + drawn.log_weights.to(scores.dtype)
-            hide_targets(scores, drawn.ids, targets)
-            positive = model.metric.paired(query, model.key(target))
-            if SELF and settings.loss == "softmax" and drawn.ids is not None:
-                from relatum.kernels.rowwise import log_sum_exp
-
-                own = model.metric.paired(query, model.key(entity)).masked_fill(queries.entity == targets, -1e30)
-                loss = F.softplus(torch.logaddexp(log_sum_exp(scores), own) - positive)
-            else:
-                loss = self._contrast(positive, scores)
+            loss = self._contrast(positive, negative, drawn, targets)
 
         head, tail = entity, target
         if not self.embedding.reciprocal:
             for_head = queries.for_head[:, None]
             head, tail = torch.where(for_head, target, entity), torch.where(for_head, entity, target)
         if settings.relation_weight:
-            scores = model.metric.shared(model.relation_query(head, tail), (relations,), self.half)
-            positive = scores.gather(1, relation_ids[:, None])[:, 0].float()
-            from relatum.kernels.rowwise import log_sum_exp
-
-            loss = loss + settings.relation_weight * (log_sum_exp(scores) - positive)
+            others = model.metric.shared(model.relation_query(head, tail), (relations,), self.half)
+            hide_targets(others, None, relation_ids)
+            loss = loss + settings.relation_weight * losses.softmax(positive, others)
         if settings.penalty_weight:
             loss = loss + settings.penalty_weight * self._penalty(head, relation, tail)
         return loss * self.weights[examples]
@@ -100,15 +85,17 @@ class Objective:
             entities = lookup(entities, used)
         return model.metric.own(query, model.key(entities), ids)
 
-    def _contrast(self, positive: Tensor, negative: Tensor) -> Tensor:
-        margin = self.settings.margin or 0
+    def _contrast(self, positive: Tensor, negative: Tensor, drawn: Drawn, targets: Tensor) -> Tensor:
+        hide_targets(negative, drawn.ids, targets)
         match self.settings.loss:
             case "margin":
-                return losses.margin(positive, negative, margin)
+                return losses.margin(positive, negative, self.margin)
             case "logistic":
-                return losses.logistic(positive, negative, margin)
+                return losses.logistic(positive, negative, self.margin)
             case "self-adversarial":
-                return losses.self_adversarial(positive, negative, margin, self.settings.temperature or 0)
+                return losses.self_adversarial(positive, negative, self.margin, self.settings.temperature or 0)
+        if drawn.log_weights is not None:  # So weighted, the sample's sum estimates the sum over all entities.
+            negative = negative + drawn.log_weights.to(negative.dtype)
         return losses.softmax(positive, negative)
 
     def _penalty(self, head: Tensor, relation: Tensor, tail: Tensor) -> Tensor:

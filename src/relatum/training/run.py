@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import torch
@@ -53,7 +53,7 @@ class Run:
         return self.trainer.record
 
     def restore(self, saved: Saved) -> None:
-        self.trainer.restore(saved.checkpoint, Record(**{**saved.training, "stopped_by": None}))
+        self.trainer.restore(saved.checkpoint, replace(Record(**saved.training), stopped_by=None))
         if self.record.best:
             apart = {name.removeprefix("best."): each for name, each in saved.checkpoint.items() if name[:5] == "best."}
             self.best = apart or dict(saved.weights)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -128,7 +128,7 @@ def _finished(saved: Saved, settings: Settings, device: torch.device, path: Path
 
 
 def _same_facts(one: Graph, other: Graph) -> bool:
-    def columns(graph: Graph) -> list[np.ndarray | None]:  # type: ignore[type-arg]
+    def columns(graph: Graph) -> list[Any]:
         return [column for _, facts in sorted(graph.parts.items()) for column in (facts.ids, facts.weights)]
 
     return (

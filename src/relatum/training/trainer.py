@@ -1,4 +1,4 @@
-"""The weights, the optimiser and the order of the batches: all that a step changes, and so all that a checkpoint holds."""
+"""The weights, the optimiser and the order of the batches: all that a step changes and a checkpoint holds."""
 
 import copy
 import math

@@ -1,7 +1,6 @@
 """The CPU backend, on Numba. `Backend` documents each function."""
 
 from collections.abc import Sequence
-from functools import cache
 from types import ModuleType
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ from relatum.kernels.cpu.lanes import WIDTH
 from relatum.kernels.cpu.launch import kernels
 from relatum.kernels.lists import Lists
 from relatum.kernels.plan import Inputs, Plan, Term
-from relatum.kernels.symbols import Formula, variable
+from relatum.kernels.symbols import Formula
 
 
 class Panels(NamedTuple):
@@ -33,17 +32,12 @@ def _tiles(plan: Plan) -> ModuleType:
     return kernels("tiles", plan=plan, rows=6 if widest == 1 else 3)  # More blocks leave fewer registers for sums.
 
 
-@cache
-def _alone(term: Term) -> Plan:
-    return Plan({"s0": term}, {}, {}, Formula((variable("s0"),)))
-
-
 def sums(term: Term, inputs: Inputs, candidates: Tensor | None) -> Tensor:
     query = views(term.query, inputs)
     if candidates is None:
-        panels = prepare(_alone(term), inputs)
+        panels = prepare(term.alone, inputs)
         out = torch.empty(len(query[0]), panels.keys)
-        _tiles(_alone(term)).scores(len(out), *query, *panels.packed, panels.keys, out)
+        _tiles(term.alone).scores(len(out), *query, *panels.packed, panels.keys, out)
     else:
         out = torch.empty(candidates.shape)
         kernels("term", term=term).own(len(out), *query, *views(term.key, inputs), candidates, out)

@@ -4,7 +4,6 @@ Gradients are added up by atomics, so their last bits vary from run to run. Scor
 """
 
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 import torch
@@ -13,8 +12,8 @@ from torch import Tensor
 from relatum.kernels.backend import FLOOR, views
 from relatum.kernels.gpu.launch import kernels, lanes, pieces, run, splits, strided
 from relatum.kernels.gpu.tiles import all_scores, prepare, rank, top
-from relatum.kernels.plan import Inputs, Plan, Term
-from relatum.kernels.symbols import Formula, variable
+from relatum.kernels.plan import Inputs, Term
+from relatum.kernels.symbols import Formula
 
 __all__ = ["apply", "gradients", "hide", "log_sum_exp", "prepare", "rank", "softmax", "sums", "top", "update"]
 
@@ -24,14 +23,9 @@ STRETCH = 2048
 """The most scores of a row that a program takes at a time."""
 
 
-@cache
-def _alone(term: Term) -> Plan:
-    return Plan({"s0": term}, {}, {}, Formula((variable("s0"),)))
-
-
 def sums(term: Term, inputs: Inputs, candidates: Tensor | None) -> Tensor:
     if candidates is None:
-        return all_scores(_alone(term), inputs)
+        return all_scores(term.alone, inputs)
     blocks = views(term.query + term.key, inputs)
     (queries, count), width = candidates.shape, blocks[0].shape[1]
     out, rows = blocks[0].new_empty(queries, count), lanes(count, 8)
