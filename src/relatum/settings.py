@@ -44,7 +44,7 @@ class Settings(Options):
     penalty_weight: float | None = option(None, "The regulariser's weight.", low=0)
     relation_weight: float | None = option(None, "The weight of predicting the relation as a second task.", low=0)
 
-    optimizer: Literal["adagrad", "adam", "sgd"] | None = option(None, "The optimiser.")
+    optimizer: Literal["adagrad", "adam"] | None = option(None, "The optimiser.")
     lr: float | None = option(None, "The learning rate.", low=0)
     lr_decay: float | None = option(None, "Multiply the rate by this after each epoch.", low=0, high=1)
     average: bool | None = option(None, "Keep a running average of the weights, not the last ones. On by default.")

@@ -15,7 +15,7 @@ class Trial(ScoringModel):
     spread = 0.1
 
     @classmethod
-    def defaults(cls, sizes):
+    def defaults(cls, sizes, given):
         return {"relation_weight": 0, "penalty": "none", "optimizer": "adam", "lr": 0.01}
 
 
@@ -73,7 +73,7 @@ def test_an_encoder_that_computes_its_rows_learns(monkeypatch):
         """As in a graph network, the rows are a function of the weights, computed once for each step."""
 
         def __init__(self, entities, relations):
-            super().__init__(entities * 100, relations * 100)
+            super().__init__(entities * 10, relations * 10)
             self.layer = nn.Linear(entities.shape[1], entities.shape[1])
 
         def forward(self):

@@ -65,5 +65,5 @@ def test_multi_label_is_binary_cross_entropy_with_every_answer_true():
     scores = torch.randn(3, 6, generator=torch.Generator().manual_seed(0))
     answers = Lists(torch.tensor([1, 4, 0]), torch.tensor([0, 2, 0]), torch.tensor([2, 3, 2]))
     labels = torch.tensor([[0, 1, 0, 0, 1, 0], [1, 0, 0, 0, 0, 0], [0, 1, 0, 0, 1, 0]]) * 0.9 + 0.1 / 6
-    expected = torch.nn.BCEWithLogitsLoss(reduction="none")(scores + 1, labels).sum(1)
+    expected = torch.nn.BCEWithLogitsLoss(reduction="none")(scores + 1 - math.log(6), labels).sum(1)
     torch.testing.assert_close(losses.multi_label(scores, answers, 1, 0.1), expected)

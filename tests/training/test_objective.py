@@ -19,7 +19,7 @@ FACTS = [(f"e{i % 7}", f"r{i % 3}", f"e{(i * i + 1) % 13}") for i in range(20)]
 def trainer_for(data=FACTS, **settings):
     graph = trained_first(relatum.read(data))
     torch.manual_seed(0)
-    chosen = complete(relatum.Settings(dim=8, **settings), trained_sizes(graph), False, CPU)
+    chosen = complete(relatum.Settings(dim=8, precision="float32", **settings), trained_sizes(graph), False, CPU)
     trainer = Trainer(graph, chosen, CPU)
     for weight in trainer.embedding.parameters():
         weight.data.normal_()
@@ -82,12 +82,12 @@ def test_bernoulli_favours_corrupting_the_side_that_has_one_answer():
     assert trainer.objective.weights.tolist() == [0.5] * 3 + [1.5] * 3
 
 
-@pytest.mark.parametrize("name", ["adagrad", "adam", "sgd"])
+@pytest.mark.parametrize("name", ["adagrad", "adam"])
 @pytest.mark.parametrize("sampling", ["own", "shared", "all"])
 def test_steps_equal_autograd_and_torch_optim(name, sampling):
     settings = {"optimizer": name, "lr": 0.01, "sampling": sampling, "batch_size": 4}
     (_, fused), (_, plain) = (trainer_for(**settings, negatives=None if sampling == "all" else 2) for _ in range(2))
-    kind = {"adagrad": torch.optim.Adagrad, "adam": torch.optim.Adam, "sgd": torch.optim.SGD}[name]
+    kind = {"adagrad": torch.optim.Adagrad, "adam": torch.optim.Adam}[name]
     optimizer = kind(plain.embedding.parameters(), lr=0.01)
     for number, examples in enumerate(torch.arange(40).split(4), 1):
         torch.manual_seed(number)
@@ -102,7 +102,7 @@ def test_steps_equal_autograd_and_torch_optim(name, sampling):
 
 
 def test_a_batch_in_pieces_or_filled_out_for_capture_learns_the_same():
-    whole, pieces, padded = (trainer_for(optimizer="sgd", batch_size=16)[1] for _ in range(3))
+    whole, pieces, padded = (trainer_for(batch_size=16)[1] for _ in range(3))
     pieces.step.piece = 3
     captured = step.CapturedStep(padded.objective, padded.optimizer, 16)
     for examples in torch.arange(40).split(16):

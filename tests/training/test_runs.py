@@ -32,7 +32,6 @@ def train(data=None, model=None, **settings):
         {"penalty": "dura"},
         {"penalty": "l2"},
         {"optimizer": "adam"},
-        {"optimizer": "sgd"},
         {"reciprocal": False},
         {"average": False},
         {"precision": "bfloat16"},
@@ -40,16 +39,16 @@ def train(data=None, model=None, **settings):
     ids=str,
 )
 def test_each_way_of_training_learns_with_its_own_defaults(settings):
-    result = train(epochs=10, **settings).evaluate()
+    result = train(dim=64, epochs=15, **settings).evaluate()
     assert result.mrr > 4 * result.baseline.mrr
     assert not result.learned_little
 
 
 @pytest.mark.parametrize("model", ["complex", "rotate"])
 def test_kernels_and_their_twin_train_alike(model):
-    fused = train(model=model, sampling="own", negatives=16, epochs=2)
+    fused = train(model=model, sampling="own", negatives=16, epochs=2, optimizer="adam")
     with using("twin"):
-        plain = train(model=model, sampling="own", negatives=16, epochs=2)
+        plain = train(model=model, sampling="own", negatives=16, epochs=2, optimizer="adam")
     assert fused.training.loss == pytest.approx(plain.training.loss, rel=0.01)
     assert fused.evaluate().mrr == pytest.approx(plain.evaluate().mrr, abs=0.01)
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from relatum.cli.parser import build_parser
-from relatum.cli.text import printable
+from relatum.text import printable
 from relatum.errors import RelatumError
 
 INTERRUPTED = 130

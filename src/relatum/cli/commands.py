@@ -52,7 +52,7 @@ def train(args: Namespace) -> None:
         notes = [*model.graph.notes, *tested.get("notes", [])]
         printing.as_json({"test": None} | tested | run | {"predictions": printing.records(examples), "notes": notes})
     else:
-        printing.run(model, result, examples, out)
+        printing.run(model, result, examples, out, args.quiet)
 
 
 def _default_out(args: Namespace) -> Path:

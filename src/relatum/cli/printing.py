@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 from rich.table import Table
 
-from relatum.cli.text import printable
+from relatum.text import printable
 from relatum.graph.names import counted
 
 if TYPE_CHECKING:
@@ -97,12 +97,12 @@ def written(path: str, what: str, remarks: list[str], json: bool) -> None:
         notes(remarks)
 
 
-def graph(data: "Graph") -> None:
+def graph(data: "Graph", with_notes: bool = True) -> None:
     names = f"{len(data.entity_names):,} entities, {counted(len(data.relation_names), 'relation')}"
     say(f"Read {data.source}: {counted(sum(map(len, data.parts.values())), 'fact')}, {names}", "bold")
     if data.split_by:
         say(f"Split ({data.split_by}): {', '.join(f'{len(facts):,} {part}' for part, facts in data.parts.items())}")
-    notes(data.notes)
+    notes(data.notes if with_notes else ())
 
 
 def evaluation(result: "Evaluation", name: str = "model") -> None:
@@ -125,9 +125,9 @@ def evaluation(result: "Evaluation", name: str = "model") -> None:
     notes(result.notes)
 
 
-def run(model: "Model", result: "Evaluation | None", examples: "pd.DataFrame", out: Path) -> None:
-    """What `train` prints."""
-    graph(model.graph)
+def run(model: "Model", result: "Evaluation | None", examples: "pd.DataFrame", out: Path, quiet: bool) -> None:
+    """What `train` prints. In a terminal, the notes on the graph stand above already, with the progress."""
+    graph(model.graph, with_notes=quiet or not (sys.stdout.isatty() and sys.stderr.isatty()))
     record, name = model.training, str(model.settings.model)
     stop = f"; {_STOPS[record.stopped_by]}" if record.stopped_by in _STOPS else ""
     kept = f"; kept epoch {record.kept_step / record.batches:.4g}" if record.kept_step < record.step else ""

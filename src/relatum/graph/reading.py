@@ -83,6 +83,8 @@ def _table(source: Any, layout: Layout) -> Table:
     if "://" in str(source):
         raise RelatumError(f"{source} is a web address. Download the file, then give its path.")
     names = [*datasets.NAMES, "synthetic"]
+    if str(source).lower() in names:
+        raise RelatumError(f"{source} is a whole data set, and one file of rows is needed here. Give that file's path.")
     beside = [str(path.with_name(other.name)) for other in path.parent.glob("*")] if len(str(path)) < 250 else []
     hint = did_you_mean(str(source), names + beside) or f" The data sets are: {', '.join(names)}."
     raise RelatumError(f"There is no file, folder or data set {str(source)!r}.{hint}")

@@ -30,7 +30,7 @@ class ScoringModel(nn.Module):
     """The settings that only this model has, with their defaults. The constructor takes them as keywords."""
     blocks: ClassVar[tuple[str, ...]] = ("x",)
     """The names of the equal blocks of columns that an entity's row consists of."""
-    spread: ClassVar[float] = 1e-3
+    spread: ClassVar[float] = 0.05
     """The standard deviation of the rows at the start."""
 
     def __init__(self, dim: int) -> None:
@@ -41,8 +41,8 @@ class ScoringModel(nn.Module):
         self.dim = dim
 
     @classmethod
-    def defaults(cls, sizes: Sizes) -> dict[str, Any]:
-        """The training settings in which this model departs from the general defaults."""
+    def defaults(cls, sizes: Sizes, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The training settings in which this model departs from the general defaults. `given` are the user's."""
         return {}
 
     def entity_rows(self, count: int) -> Tensor:
@@ -79,6 +79,25 @@ class ScoringModel(nn.Module):
     def penalised(self, head: Tensor, relation: Tensor, tail: Tensor) -> tuple[Tensor, ...]:
         """The rows whose size the N3 and L2 penalties hold down."""
         return head, relation, tail
+
+
+class DistanceModel(ScoringModel):
+    """A model whose score is minus a distance. Its margin sets the scale of the rows, so it needs no penalty."""
+
+    spread = 0.02
+
+    @classmethod
+    def defaults(cls, sizes: Sizes, given: Mapping[str, Any]) -> dict[str, Any]:
+        is_sparse = sizes.facts < 4 * sizes.entities
+        return {
+            "dim": 256 if sizes.entities <= 1_000_000 else 128,
+            "loss": "self-adversarial",
+            "margin": 5.0 if is_sparse else 9.0,
+            "negatives": 256,
+            "lr": 0.1,
+            "penalty": "none",
+            "relation_weight": 0.0,
+        }
 
 
 @Fused

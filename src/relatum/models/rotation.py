@@ -1,30 +1,24 @@
 """Models in which a relation turns the head towards the tail."""
 
 import math
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from relatum.kernels.plan import Parts
 from relatum.models import complex_numbers, metrics
-from relatum.models.base import ScoringModel, Sizes
+from relatum.models.base import DistanceModel
 
 
-class RotatE(ScoringModel):
+class RotatE(DistanceModel):
     """-sum(|h * exp(i * phase) - t|), a sum of complex moduli."""
 
     name = "rotate"
     citation = "Sun et al. 2019"
     metric = metrics.moduli
     blocks = complex_numbers.BLOCKS
-    spread = 0.02
     radians = 30.0
     """For each unit of a relation's row. Phases must travel much further than entities, at the same learning rate."""
-
-    @classmethod
-    def defaults(cls, sizes: Sizes) -> dict[str, Any]:
-        return {"dim": 256, "penalty": "none", "relation_weight": 0, "negatives": 256, "margin": 9}
 
     def relation_rows(self, count: int) -> Tensor:
         return torch.empty(count, self.dim // 2).uniform_(-math.pi, math.pi) / self.radians

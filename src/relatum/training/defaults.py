@@ -10,21 +10,24 @@ from relatum.models import DEFAULT, MODELS, model_named
 from relatum.models.base import Sizes
 from relatum.settings import Settings
 
-SMALL = 2048
-"""Up to this many entities, meeting them all costs no more than meeting a sample."""
+ADAM_RATE = 0.005
+"""A model's default rate is for Adagrad. This stands in for it under Adam."""
 
 
 def complete(settings: Settings, sizes: Sizes, can_validate: bool, device: torch.device) -> Settings:
     """The settings with every choice made. What the run does not use stays None."""
     given = settings.given()
     kind = model_named(given.get("model", DEFAULT))
-    chosen = {"model": kind.name, **_general(sizes), **kind.options, **kind.defaults(sizes), **given}
-    chosen.setdefault("sampling", _sampling(given, sizes))
+    chosen = {"model": kind.name, **_general(sizes), **kind.options, **kind.defaults(sizes, given), **given}
+    chosen.setdefault("sampling", _sampling(given, sizes.entities <= 2 * chosen["negatives"]))
     chosen.setdefault(
         "sampler", "degree" if (chosen["sampling"], chosen["loss"]) == ("shared", "softmax") else "uniform"
     )
-    chosen.setdefault("lr", {"adagrad": 0.1, "adam": 0.002, "sgd": 10.0}[chosen["optimizer"]])
-    chosen.setdefault("precision", "bfloat16" if sizes.entities > SMALL and _has_bfloat16(device) else "float32")
+    if "lr" not in given and chosen["optimizer"] == "adam":
+        chosen["lr"] = ADAM_RATE
+    if "margin" not in given and chosen["loss"] == "margin":
+        chosen["margin"] = 4.0
+    chosen.setdefault("precision", "bfloat16" if _has_bfloat16(device) else "float32")
     if "penalty_weight" in given and "penalty" not in given and chosen["penalty"] == "none":
         chosen["penalty"] = "n3"
     if chosen["sampling"] == "own" and "negatives" not in given:
@@ -45,31 +48,34 @@ def complete(settings: Settings, sizes: Sizes, can_validate: bool, device: torch
 
 
 def _general(sizes: Sizes) -> dict[str, Any]:
+    """Chosen on the validation parts of several public graphs. docs/training.md lists the rules."""
     return {
-        "dim": 512,
+        "dim": 512 if sizes.entities <= 100_000 else 256 if sizes.entities <= 1_000_000 else 128,
         "reciprocal": True,
-        "batch_size": 1024 if sizes.facts > 50_000 else 256,
+        "batch_size": 1024 if sizes.facts > 20_000 else 512,
         "negatives": 1024,
         "loss": "softmax",
         "margin": 0.0,
         "temperature": 1.0,
         "smoothing": 0.1,
         "penalty": "n3",
-        "penalty_weight": 0.05,
-        "relation_weight": 0.5,
+        "penalty_weight": round(min(0.1, max(0.01, math.sqrt(sizes.entities) / 2000)), 3),
+        "relation_weight": min(0.5, max(0.05, sizes.relations / 500)),
         "optimizer": "adagrad",
+        "lr": 0.15,
         "lr_decay": 1.0,
         "average": True,
         "seed": 0,
     }
 
 
-def _sampling(given: dict[str, Any], sizes: Sizes) -> str:
+def _sampling(given: dict[str, Any], is_small: bool) -> str:
+    """In a small graph, meeting all entities costs little more than meeting a sample."""
     if given.get("sampler") == "typed":
         return "own"
     if "negatives" in given or given.get("sampler") == "degree":
         return "shared"
-    return "all" if sizes.entities <= SMALL or given.get("loss") == "multi-label" else "shared"
+    return "all" if is_small or given.get("loss") == "multi-label" else "shared"
 
 
 def _decide_stopping(chosen: dict[str, Any], given: dict[str, Any], batches: int, can_validate: bool) -> None:
@@ -78,7 +84,7 @@ def _decide_stopping(chosen: dict[str, Any], given: dict[str, Any], batches: int
     if watching and not can_validate:
         raise RelatumError(f"{watching[0]} needs validation triples, and this graph has none. Set epochs instead.")
     if can_validate and (watching or "epochs" not in given):
-        chosen.setdefault("check_every", min(20, math.ceil(300 / batches)))
+        chosen.setdefault("check_every", min(20, math.ceil(150 / batches)))
         if "epochs" not in given:
             chosen.setdefault("patience", 3)
     elif not {"epochs", "steps"} & given.keys():

@@ -3,6 +3,8 @@
 A negative of minus infinity is one that turned out to be the answer; it adds nothing.
 """
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -36,9 +38,10 @@ def self_adversarial(positive: Tensor, negative: Tensor, offset: float, temperat
 def multi_label(scores: Tensor, answers: Lists, offset: float, smoothing: float) -> Tensor:
     """Binary cross-entropy summed over all entities, with every known answer labelled true.
 
-    A label is `(1 - smoothing) * known + smoothing / entities`. No matrix of labels is built.
+    A label is `(1 - smoothing) * known + smoothing / entities`. No matrix of labels is built. The logit is
+    `score + offset - log(entities)`: an untrained model then expects one answer, not that half of all entities are.
     """
-    logits = scores.float() + offset
+    logits = scores.float() + (offset - math.log(scores.shape[1]))
     queries, entities = answers.pairs()
     picked = logits.flatten().index_select(0, queries * logits.shape[1] + entities)
     known = torch.zeros_like(logits[:, 0]).index_add(0, queries, picked)

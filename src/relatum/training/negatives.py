@@ -10,6 +10,9 @@ from relatum.models.base import Sizes
 from relatum.models.scorer import Queries
 from relatum.settings import Settings
 
+TICKETS = 4
+"""The degree sampler draws from a pool in which each entity has this many tickets, and as many again go by degree."""
+
 
 class Drawn(NamedTuple):
     ids: Tensor | None
@@ -30,11 +33,8 @@ class Negatives:
             self.lengths = torch.bincount(codes // sizes.entities, minlength=2 * sizes.relations)
             self.starts = self.lengths.cumsum(0) - self.lengths
         elif self.sampler == "degree":
-            degrees = torch.bincount(answers, minlength=sizes.entities).float()
-            import os
-
-            p = degrees ** float(os.environ.get("POW", 1))
-            tickets = (p * (4 * sizes.entities / p.sum()) + float(os.environ.get("MIX", 4))).round().long()
+            degrees = torch.bincount(answers, minlength=sizes.entities)
+            tickets = TICKETS + degrees * (TICKETS * sizes.entities) // len(answers)
             self.pool = torch.repeat_interleave(tickets)
             self.log_weights = (len(self.pool) / (self.count * tickets)).log()
 

@@ -10,10 +10,6 @@ from relatum.kernels.rowwise import Rule
 MOMENTUM, MEMORY = 0.9, 0.999
 
 
-def _sgd(gradient: Tensor, rate: Tensor, weight: Tensor) -> tuple[Tensor, ...]:
-    return (weight - rate * gradient,)
-
-
 def _adagrad(gradient: Tensor, rate: Tensor, weight: Tensor, squares: Tensor) -> tuple[Tensor, ...]:
     squares = squares + gradient.square()
     return weight - rate * gradient * (squares + 1e-20).rsqrt(), squares
@@ -26,7 +22,7 @@ def _adam(gradient: Tensor, rate: Tensor, weight: Tensor, mean: Tensor, squares:
     return weight - rate * mean * (squares + 1e-16).rsqrt(), mean, squares
 
 
-RULES = {"sgd": Rule(_sgd, lazy=True), "adagrad": Rule(_adagrad, lazy=True), "adam": Rule(_adam, lazy=False)}
+RULES = {"adagrad": Rule(_adagrad, lazy=True), "adam": Rule(_adam, lazy=False)}
 
 
 class Optimizer:
@@ -60,7 +56,7 @@ class Optimizer:
         for key, weight in self.weights.items():
             gradient, weight.grad = weight.grad, None
             if taken := [(ids, rows.grad) for ids, rows in self._taken.pop(weight, []) if rows.grad is not None]:
-                ids, pieces = map(torch.cat, zip(*taken, strict=True))
+                ids, pieces = map(torch.cat, zip(*taken, strict=True)) if len(taken) > 1 else taken[0]
                 sparse = torch.sparse_coo_tensor(ids[None], pieces, weight.shape, check_invariants=False)
                 gradient = sparse if gradient is None else gradient.add_(sparse)
             if gradient is not None:

@@ -1,9 +1,17 @@
 """Where a run stands, and how that is shown."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
+
+from relatum.text import printable
+
+CLEAR_GAIN = 0.05
+"""Over the root of the number of validation triples, this is the least rise in MRR that is worth waiting for."""
+
+QUIET_SECONDS = 10.0
+"""Between lines of progress, where there is no terminal to redraw."""
 
 
 @dataclass
@@ -42,9 +50,9 @@ class Record:
     @property
     def stale(self) -> int:
         """How many checks have passed since the last that was clearly a new best."""
-        bar, count = -1.0, 0
+        bar, count, gain = -1.0, 0, CLEAR_GAIN / max(100, self.valid_triples) ** 0.5
         for check in self.checks:
-            bar, count = (check["mrr"], 0) if check["mrr"] > bar + CLEAR_GAIN else (bar, count + 1)
+            bar, count = (check["mrr"], 0) if check["mrr"] > bar + gain else (bar, count + 1)
         return count
 
     def status(self) -> str:
@@ -54,28 +62,23 @@ class Record:
         return "  ".join(pieces)
 
 
-CLEAR_GAIN = 0.0005
-"""A smaller rise in validation MRR is not worth waiting for."""
-
-QUIET_SECONDS = 10.0
-"""Between lines of progress, where there is no terminal to redraw."""
-
-
 class Show(Protocol):
     def __call__(self, record: Record, total: int | None) -> None:
         """Show the state after a step. `total` is the last step, where that is known."""
 
 
 @contextmanager
-def progress_display(title: str, enabled: bool) -> Iterator[Show]:
-    """On standard error: a bar in a terminal or a notebook, and a line now and then in a log."""
+def progress_display(title: str, notes: Iterable[str], enabled: bool) -> Iterator[Show]:
+    """On standard error: the notes, then a bar in a terminal or a notebook, or a line now and then in a log."""
     if not enabled:
         yield lambda record, total: None
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-    console = Console(stderr=True, markup=False, highlight=False)
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+    for note in notes:
+        console.print(f"Note: {printable(note)}", style="yellow", soft_wrap=not console.is_terminal)
     if not (console.is_terminal or console.is_jupyter):
         due = QUIET_SECONDS
 

@@ -11,7 +11,7 @@ import torch
 
 from relatum.errors import RelatumError
 from relatum.graph.graph import Graph
-from relatum.models import DEFAULT, model_named
+from relatum.models import DEFAULT, MODELS, model_named
 from relatum.models.embedding import Embedding
 from relatum.models.vocabulary import is_trained, trained_first, trained_sizes, unseen_names
 from relatum.settings import Settings
@@ -77,12 +77,14 @@ def train(read: Callable[[], Graph] | None, settings: Settings, device: torch.de
                 raise damaged(writer.path, error) from error
         elif writer:
             stack.enter_context(writer)
-        show = stack.enter_context(progress_display(f"Training {settings.model}", output.progress))
+        show = stack.enter_context(progress_display(f"Training {settings.model}", graph.notes, output.progress))
         return Trained(graph, settings, run.finish(show), run.record)
 
 
 def restored(saved: Saved, path: Path, device: torch.device) -> Trained:
     """The model that was saved."""
+    if saved.settings.model not in MODELS:
+        raise RelatumError(f"{path} holds a model {saved.settings.model!r}, which this relatum lacks. Upgrade relatum.")
     try:
         with torch.device("meta"):
             module = Embedding.build(saved.settings, trained_sizes(saved.graph))
