@@ -20,7 +20,7 @@ def model_of(entities, dim, tests):
     half = entities // 2
     train = [(f"e{at}", "r", f"e{at + half}") for at in range(half)]
     test = [(f"e{at}", "r", f"e{at + 1}") for at in range(tests)]
-    settings = {"dim": dim, "steps": 1, "batch_size": 4, "negatives": 4, "optimizer": "sgd", "average": False}
+    settings = {"dim": dim, "steps": 1, "batch_size": 4, "negatives": 4, "optimizer": "adagrad", "average": False}
     return relatum.train({"train": train, "test": test}, "transe", device="cpu", progress=False, **settings)
 
 narrow = model_of(40_000, 4, 4000)

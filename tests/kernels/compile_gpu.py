@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from types import SimpleNamespace
+from unittest import mock
 
 import torch
 import triton
@@ -48,6 +49,7 @@ def describe(kernel):
     return {"name": kernel.name, "registers": registers, "stack": stack, "shared": kernel.metadata.shared}
 
 
+@mock.patch("relatum.kernels.metric.FEW_QUERIES", 0)
 def launch_metric(case, width, queries, keys, negatives, counts):
     sides = case.query(parameters(queries, width, 1)), case.key(parameters(keys, width, 2))
     query, key = (tuple(part.clone().requires_grad_() for part in side) for side in sides)

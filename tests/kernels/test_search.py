@@ -4,7 +4,7 @@ import pytest
 import torch
 from kernels.cases import BUILT_IN, CASES, LATER, assert_close, integers, lists_of, seeded
 
-from relatum.kernels.metric import FUSED_TOP, Search
+from relatum.kernels.metric import Search
 
 SHAPES = [(1, 300, 2), (19, 133, 6), (4, 64, 64), (3, 21, 130)]
 """Queries, keys and width."""
@@ -14,7 +14,8 @@ SLACK = 1e-5
 
 
 @pytest.fixture(autouse=True)
-def _without_gradients():
+def _without_gradients_or_shortcuts(monkeypatch):
+    monkeypatch.setattr("relatum.kernels.metric.FEW_QUERIES", 0)
     with torch.no_grad():
         yield
 
@@ -79,13 +80,22 @@ def test_rank_is_exact_whatever_the_lists_cover(device, name, target_listed, sha
 
 
 @pytest.mark.parametrize("name", ["dot", "manhattan"])
-@pytest.mark.parametrize(("count", "share"), [(1, 0.0), (17, 0.2), (10, 0.98), (3, 1.0), (FUSED_TOP + 1, 0.5)])
+@pytest.mark.parametrize(("count", "share"), [(1, 0.0), (17, 0.2), (10, 0.98), (3, 1.0), (129, 0.5)])
 def test_top_gives_ties_to_the_lower_id_and_pads_short_rows(device, name, count, share):
     check_top(CASES[name], *whole_numbers(3, 260, device), count, some_listed(3, 260, device, share), exact=True)
 
 
-def test_the_longest_fused_list(device):
-    check_top(CASES["dot"], *whole_numbers(2, 140, device), FUSED_TOP, some_listed(2, 140, device, 0.1), exact=True)
+@pytest.mark.parametrize(("queries", "count"), [(1, 5), (2, 4000), (5, 600)])
+def test_few_queries_and_long_lists_are_picked_from_whole_rows(monkeypatch, queries, count):
+    monkeypatch.setattr("relatum.kernels.metric.FEW_QUERIES", 4)
+    cpu = torch.device("cpu")
+    listed = some_listed(queries, 3000, cpu)
+    check_top(CASES["dot"], *whole_numbers(queries, 3000, cpu), count, listed, exact=True)
+    check_top(CASES["moduli"], *CASES["moduli"].parts(queries, 3000, 6, cpu), count, listed)
+
+
+def test_the_longest_list_of_the_gpu(device):
+    check_top(CASES["dot"], *whole_numbers(2, 140, device), 128, some_listed(2, 140, device, 0.1), exact=True)
 
 
 def test_top_stops_at_the_number_of_keys(device):

@@ -83,7 +83,7 @@ class Model:
         graph, notes = (
             (self.graph, []) if data is None else with_test_data(self.graph, reading.read(data, options), part)
         )
-        used = "choosing when to stop and which weights to keep" if self.training.valid_triples else "nothing"
+        used = "choosing when to stop and which weights to keep" if self.training.checks else "nothing"
         about = {"seed": self.settings.seed, "validation_used_for": used}
         result = report.evaluate(self.scorer, graph, part if data is None else "test", filtered, ties, about)
         return replace(result, remarks=(*notes, *result.remarks), protocol=result.protocol | {"part": part})

@@ -1,5 +1,7 @@
 """The command line: parse, call the library, print. Nothing heavy is imported until a command runs."""
 
+import atexit
+import gc
 import io
 import os
 import re
@@ -7,14 +9,17 @@ import sys
 from collections.abc import Sequence
 
 from relatum.cli.parser import build_parser
-from relatum.text import printable
 from relatum.errors import RelatumError
+from relatum.text import printable
 
 INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit status."""
+    if argv is None:  # The process is ours. Collecting while PyTorch is imported, and again at exit, would cost 0.3 s.
+        gc.set_threshold(1_000_000)
+        atexit.register(gc.freeze)
     parser = build_parser()
     args = parser.parse_args(argv)
     if args.command is None:

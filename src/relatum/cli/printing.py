@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 from rich.table import Table
 
-from relatum.text import printable
 from relatum.graph.names import counted
+from relatum.text import printable
 
 if TYPE_CHECKING:
     import pandas as pd

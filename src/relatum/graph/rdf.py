@@ -20,7 +20,7 @@ def read_rdf(origin: str, data: bytes, extension: str, scope: str) -> Table:
     try:
         import pyoxigraph as ox
     except ImportError:
-        raise RelatumError(f"{origin} is RDF, which needs an extra: pip install 'relatum[rdf]'.") from None
+        raise RelatumError(f"{origin} is RDF, which needs the rdf extra: pip install pyoxigraph.") from None
 
     written = {label.decode() for label in re.findall(f"_:({_RANDOM_LABEL})".encode(), data)}
     numbered: dict[str, str] = {}

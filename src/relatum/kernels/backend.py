@@ -39,6 +39,9 @@ class Best(NamedTuple):
 class Backend(Protocol):
     """Values are float32 with unit stride along the last dimension, and ids are int64."""
 
+    LONGEST_TOP: int
+    """The greatest `count` for `top`. A longer list is quicker to pick from whole rows of scores."""
+
     def sums(self, term: Term, inputs: Inputs, candidates: Tensor | None) -> Tensor:
         """The term for each query and each of its own `candidates`, (queries, n); or, with None, and every key."""
 

@@ -13,8 +13,8 @@ from relatum.kernels.lists import Lists
 from relatum.kernels.plan import Inputs, Parts, Plan, Term
 from relatum.kernels.symbols import evaluate
 
-FUSED_TOP = 128
-"""A longer list than this is quicker to find by sorting whole rows of scores."""
+FEW_QUERIES = 4
+"""So few queries are answered in less time than it takes to lay out the keys."""
 
 
 class Metric:
@@ -115,11 +115,15 @@ class Search:
     def top(self, query: Parts, count: int, skipped: Lists) -> Best:
         """Each query's best keys, less those in its list."""
         count = min(count, len(self.key[0]))
-        if count > FUSED_TOP:
+        if len(query[0]) <= FEW_QUERIES:
+            every = torch.arange(len(self.key[0]), device=query[0].device).expand(len(query[0]), -1)
+            scores = self.metric.own(query, self.key, every)
+            return twin.sort_best(scores.__getitem__, len(self.key[0]), count, skipped)
+        backend = backend_for(query[0])
+        if count > backend.LONGEST_TOP:
             return twin.sort_best(
                 lambda rows: self.metric.shared(_rows(query, rows), self.key), len(self.key[0]), count, skipped
             )
-        backend = backend_for(query[0])
         return backend.top(*self._arguments(backend, query), count, skipped)
 
     def _arguments(self, backend: Backend, query: Parts) -> tuple[Plan, Inputs, Any]:

@@ -14,6 +14,8 @@ from relatum.kernels.lists import Lists
 from relatum.kernels.plan import Inputs, Plan, Term
 from relatum.kernels.symbols import Formula, evaluate
 
+LONGEST_TOP = 1 << 62
+
 ELEMENTS = 1 << 23
 """The size that a temporary tensor aims to stay within."""
 
@@ -85,10 +87,22 @@ def sort_best(score_rows: Callable[[slice], Tensor], keys: int, count: int, skip
         scores = score_rows(rows)
         finite = scores.isfinite().all(1)
         scores[skipped.rows(rows).pairs()] = -torch.inf
-        scores, ids = (each[:, :count] for each in scores.sort(dim=1, descending=True, stable=True))
-        return Best(ids.masked_fill(scores == -torch.inf, -1), scores.clone(), finite)
+        scores, ids = best_columns(scores, count)
+        return Best(ids.masked_fill(scores == -torch.inf, -1), scores, finite)
 
     return Best(*map(torch.cat, zip(*map(best, _slices(len(skipped.starts), keys)), strict=True)))
+
+
+def best_columns(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The `count` highest scores of each row and their columns, best first and the lower column first among equals."""
+    if 4 * count < scores.shape[1]:
+        found, columns = scores.topk(count + 1)
+        if (found[:, -2] > found[:, -1]).all():  # With no tie at the cut, only the order within the list is open.
+            columns = columns[:, :-1].sort().values
+            found, order = scores.gather(1, columns).sort(descending=True, stable=True)
+            return found, columns.gather(1, order)
+    found, columns = scores.sort(descending=True, stable=True)
+    return found[:, :count].contiguous(), columns[:, :count].contiguous()
 
 
 def apply(formula: Formula, inputs: Inputs, out: Sequence[Tensor]) -> None:

@@ -28,13 +28,14 @@ class Embedding(nn.Module):
         self.encoder, self.model, self.sizes, self.reciprocal = encoder, model, sizes, reciprocal
 
     @classmethod
-    def build(cls, settings: Settings, sizes: Sizes) -> Self:
-        """A new, untrained module for complete settings."""
+    def build(cls, settings: Settings, sizes: Sizes, blank: bool = False) -> Self:
+        """A new, untrained module for complete settings. With `blank`, its tables are left unset."""
         chosen = settings.given()
         kind = model_named(chosen["model"])
         model = kind(chosen["dim"], **{name: chosen[name] for name in kind.options})
         relations = sizes.relations * (2 if settings.reciprocal else 1)
-        table = Table(model.entity_rows(sizes.entities), model.relation_rows(relations))
+        makers = (model.entity_rows, sizes.entities), (model.relation_rows, relations)
+        table = Table(*(torch.empty(count, make(0).shape[1]) if blank else make(count) for make, count in makers))
         return cls(table, model, sizes, bool(settings.reciprocal))
 
     def relation_ids(self, queries: Queries) -> Tensor:

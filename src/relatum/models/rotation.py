@@ -17,7 +17,7 @@ class RotatE(DistanceModel):
     citation = "Sun et al. 2019"
     metric = metrics.moduli
     blocks = complex_numbers.BLOCKS
-    radians = 30.0
+    radians = 8.0
     """For each unit of a relation's row. Phases must travel much further than entities, at the same learning rate."""
 
     def relation_rows(self, count: int) -> Tensor:

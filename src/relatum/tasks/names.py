@@ -18,6 +18,9 @@ from relatum.graph.table import cell_text
 SHORTLIST = 2000
 """How many names, at most, are compared closely with one that is unknown."""
 
+FEW = 1000
+"""Up to this many names are looked up one by one."""
+
 
 class Names:
     """The entities or the relations of a model. It has vectors for the first `trained` of them."""
@@ -31,6 +34,8 @@ class Names:
 
     def find(self, names: Iterable[Any] | pa.Array) -> Tensor:
         """The id of each name, and -1 for one without a vector."""
+        if isinstance(names, pa.Array) and len(names) <= FEW:  # Arrow would hash the whole vocabulary again.
+            names = names.fill_null("").to_pylist()
         if isinstance(names, pa.Array):
             ids = np.array(pc.index_in(names, self.names).fill_null(-1), np.int64)
         else:

@@ -12,6 +12,7 @@ from relatum.evaluation.answers import Answers
 from relatum.evaluation.ranking import require_finite
 from relatum.graph.graph import Graph
 from relatum.kernels.lists import Lists
+from relatum.kernels.twin import best_columns
 from relatum.models.scorer import Queries, Scorer
 from relatum.models.vocabulary import trained_sizes
 
@@ -115,7 +116,7 @@ class Predictor:
             scores = scores.masked_fill(self.is_known(triples.flatten(0, 1)).view_as(scores), -torch.inf)
         if not wanted.loops:
             scores = scores.masked_fill(triples[..., 0] == triples[..., 2], -torch.inf)
-        scores, order = (each[:, : wanted.top] for each in scores.sort(dim=1, descending=True, stable=True))
+        scores, order = best_columns(scores, wanted.top or scores.shape[1])
         row, place = scores.isfinite().nonzero().T
         return Found(questions[row], triples[row, order[row, place]], scores[row, place])
 
@@ -130,10 +131,12 @@ class Predictor:
                 kept = [Found.join(kept).best(wanted.top)]
         return Found.join(kept).best(wanted.top)
 
-    def examples(self, scorer: Scorer, count: int, sample: int = 2000) -> Found:
+    def examples(self, scorer: Scorer, count: int) -> Found:
         """A few new facts to show, of different relations: those that score best beside their query's known answer."""
-        train = torch.from_numpy(self.graph.ids("train")).long()
-        triples = train[torch.randperm(len(train), generator=torch.Generator().manual_seed(0))[:sample]]
+        train, sample = self.graph.ids("train"), min(2000, max(100, 10**8 // self.sizes.entities))
+        triples = torch.from_numpy(
+            np.random.default_rng(0).choice(train, min(sample, len(train)), replace=False)
+        ).long()
         queries = Queries(triples[:, 0], triples[:, 1], torch.zeros(len(triples), dtype=torch.bool))
         found = self.entities(scorer, queries, Wanted(top=1, known=False))
         lead = (

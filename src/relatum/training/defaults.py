@@ -53,7 +53,7 @@ def _general(sizes: Sizes) -> dict[str, Any]:
         "dim": 512 if sizes.entities <= 100_000 else 256 if sizes.entities <= 1_000_000 else 128,
         "reciprocal": True,
         "batch_size": 1024 if sizes.facts > 20_000 else 512,
-        "negatives": 1024,
+        "negatives": 1024 if sizes.entities <= 20_000 else 2048,
         "loss": "softmax",
         "margin": 0.0,
         "temperature": 1.0,
@@ -84,9 +84,9 @@ def _decide_stopping(chosen: dict[str, Any], given: dict[str, Any], batches: int
     if watching and not can_validate:
         raise RelatumError(f"{watching[0]} needs validation triples, and this graph has none. Set epochs instead.")
     if can_validate and (watching or "epochs" not in given):
-        chosen.setdefault("check_every", min(20, math.ceil(150 / batches)))
+        chosen.setdefault("check_every", min(20, math.ceil(50 / batches)))
         if "epochs" not in given:
-            chosen.setdefault("patience", 3)
+            chosen.setdefault("patience", 4)
     elif not {"epochs", "steps"} & given.keys():
         chosen["epochs"] = min(200, max(20, math.ceil(2000 / batches)))
 

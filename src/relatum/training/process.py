@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FrameType
 
+import pyarrow as pa
 import torch
 
 _MMAP_THRESHOLD, _TRIM_THRESHOLD = -3, -1  # From glibc's malloc.h.
@@ -48,6 +49,7 @@ def deferred_stop(enabled: bool) -> Iterator[Stop]:
 @contextmanager
 def reused_memory() -> Iterator[None]:
     """Have glibc keep what a step frees. Otherwise it hands the pages back, and every step faults them in again."""
+    pa.default_memory_pool().release_unused()  # What reading left behind.
     if platform.libc_ver()[0] != "glibc":
         yield
         return

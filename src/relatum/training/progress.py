@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from relatum.text import printable
 
-CLEAR_GAIN = 0.05
+CLEAR_GAIN = 0.06
 """Over the root of the number of validation triples, this is the least rise in MRR that is worth waiting for."""
 
 QUIET_SECONDS = 10.0

@@ -96,7 +96,7 @@ class Run:
         return next((name for name, limit in self._limits().items() if record.step >= limit), None)
 
     def _check(self, validator: Validator) -> None:
-        self.trainer.require_sound()
+        self.trainer.settle()
         started, check = time.perf_counter(), {"step": self.record.step, "mrr": math.nan}
         check["mrr"] = validator.mrr()
         self._reserve = min(self._reserve or math.inf, time.perf_counter() - started)
@@ -113,7 +113,7 @@ class Run:
 
     def _checkpoint(self) -> None:
         started = time.perf_counter()
-        self.trainer.require_sound()
+        self.trainer.settle()
         self._save(self._keep(None), self.trainer.checkpoint())
         self._next_save = self.record.seconds + max(SAVE_SECONDS, SAVE_COST * (time.perf_counter() - started))
 
@@ -129,9 +129,9 @@ class Run:
     def _conclude(self, reason: str) -> Embedding:
         """A last check off the schedule is kept out of the record, so that a longer run can go on as if unbroken."""
         record, trainer = self.record, self.trainer
-        trainer.require_sound()
+        trainer.settle()
         record.stopped_by = reason
-        unchecked = not record.checks or record.checks[-1]["step"] < record.step
+        unchecked = record.checks and record.checks[-1]["step"] < record.step
         weights = self._keep(self.validator.mrr() if self.validator and unchecked else None)
         checkpoint = trainer.checkpoint() if reason in ("epochs", "steps") else {}
         if checkpoint and weights is not self.best:

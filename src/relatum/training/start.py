@@ -65,10 +65,10 @@ def train(read: Callable[[], Graph] | None, settings: Settings, device: torch.de
             graph = _prepared(read(), settings)
             settings = complete(settings, trained_sizes(graph), len(graph.ids("valid")) > 0, device)
 
-        stack.enter_context(seeded(settings.seed or 0, device))
-        stack.enter_context(reused_memory())
         if device.type == "cuda":
             stack.enter_context(torch.cuda.device(device))
+        stack.enter_context(seeded(settings.seed or 0, device))
+        stack.enter_context(reused_memory())
         run = Run(graph, settings, device, writer)
         if writer and saved:
             try:
@@ -86,8 +86,8 @@ def restored(saved: Saved, path: Path, device: torch.device) -> Trained:
     if saved.settings.model not in MODELS:
         raise RelatumError(f"{path} holds a model {saved.settings.model!r}, which this relatum lacks. Upgrade relatum.")
     try:
-        with torch.device("meta"):
-            module = Embedding.build(saved.settings, trained_sizes(saved.graph))
+        with torch.random.fork_rng([]):
+            module = Embedding.build(saved.settings, trained_sizes(saved.graph), blank=True)
         if any(weight.dtype != saved.weights[name].dtype for name, weight in module.state_dict().items()):
             raise ValueError("a weight has the wrong type")
         module.load_state_dict(saved.weights, assign=True)

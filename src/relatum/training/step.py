@@ -24,7 +24,7 @@ class Step:
 
     def learn(self, examples: Tensor, shares: Tensor) -> None:
         for piece, share in zip(examples.split(self.piece), shares.split(self.piece), strict=True):
-            loss = self.objective(piece, self.optimizer.lookup) @ share
+            loss = (self.objective(piece, self.optimizer.lookup) * share).sum()
             loss.backward()
             self.loss += loss.detach()
         self.optimizer.step()

@@ -18,8 +18,11 @@ from relatum.training.optimizers import Optimizer
 from relatum.training.progress import Record
 from relatum.training.step import step_for
 
-RECENCY = 5
-"""In the average of the weights, the kth sample counts about as k to this power, so the last sixth of a run decides."""
+RECENCY = 6
+"""In the average of the weights, the first x of a run has the share x to this power: the last tenth has about half."""
+
+SAMPLES = 64
+"""The average takes at least this many samples each time that the run doubles in length."""
 
 EXPLOSION, LARGEST = 1e3, 1e6
 """A run has diverged when its loss is that many times its first, or when a weight is that large."""
@@ -37,7 +40,8 @@ class Trainer:
         self.batch_size = min(self.chosen["batch_size"], len(self.objective))
         self.step = step_for(self.objective, self.optimizer, self.batch_size)
         self.record = Record(batches=math.ceil(len(self.objective) / self.batch_size))
-        self._sample_every = min(256, max(4, self.record.batches // 16))
+        # A sample reads the whole table, so the larger that is, the more steps must share the cost.
+        self._least_gap = _power_of_two(max(4, self.embedding.sizes.entities // (4 * self.batch_size)))
         self._order: tuple[int, Tensor] | None = None
         self._unread = 0
 
@@ -54,13 +58,15 @@ class Trainer:
         self._unread += 1
         self.optimizer.set_rate(self.chosen["lr"] * self.chosen["lr_decay"] ** epoch, record.step)
         self.step(self._order[1][batch * self.batch_size : (batch + 1) * self.batch_size])
-        samples, rest = divmod(record.step, self._sample_every)
-        if self.settings.average and not (rest and samples):
-            self._blend((RECENCY + 1) / (max(1, samples) + RECENCY))
+        gap = max(self._least_gap, _power_of_two(record.step // SAMPLES))
+        if record.step % gap == 0:
+            self._blend(1 - (1 - gap / record.step) ** RECENCY)
 
     def _blend(self, share: float) -> None:
+        if not self.settings.average:
+            return
         for mean, now in zip(self.result.state_dict().values(), self.embedding.state_dict().values(), strict=True):
-            mean.lerp_(now, share) if mean.is_floating_point() else mean.copy_(now)
+            mean.lerp_(now, share) if share < 1 and mean.is_floating_point() else mean.copy_(now)
 
     def read_loss(self) -> None:
         """Record the mean loss since the last reading, and stop if it has run away."""
@@ -74,9 +80,11 @@ class Trainer:
             raise self._diverged(f"its loss reached {loss:.3g}")
         record.loss = loss
 
-    def require_sound(self) -> None:
-        """Stop unless the weights are fit to be evaluated or saved."""
+    def settle(self) -> None:
+        """Make `result` ready to be evaluated or saved, or stop if the weights are not fit for that."""
         self.read_loss()
+        if self.record.step < self._least_gap:
+            self._blend(1)
         for weight in self.embedding.parameters():
             if not all(abs(end) < LARGEST for end in map(float, weight.detach().aminmax())):
                 raise self._diverged("its weights are no longer finite numbers of a usable size")
@@ -106,3 +114,8 @@ class Trainer:
         torch.set_rng_state(checkpoint["random.cpu"].clone())
         if self.device.type != "cpu" and (state := checkpoint.get(f"random.{self.device.type}")) is not None:
             torch.get_device_module(self.device).set_rng_state(state.clone(), self.device)
+
+
+def _power_of_two(limit: int) -> int:
+    """The largest that does not exceed the limit, and 1 at least."""
+    return 1 << (max(1, limit).bit_length() - 1)

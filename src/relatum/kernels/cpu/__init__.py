@@ -15,6 +15,8 @@ from relatum.kernels.lists import Lists
 from relatum.kernels.plan import Inputs, Plan, Term
 from relatum.kernels.symbols import Formula
 
+LONGEST_TOP = 512
+
 
 class Panels(NamedTuple):
     """Keys as the tile kernels read them: each block and each scalar, packed by `WIDTH` keys."""

@@ -17,6 +17,8 @@ from relatum.kernels.symbols import Formula
 
 __all__ = ["apply", "gradients", "hide", "log_sum_exp", "prepare", "rank", "softmax", "sums", "top", "update"]
 
+LONGEST_TOP = 128
+
 BAND = 128
 """The most columns in a tile: one 16-byte load for each thread of a warp."""
 STRETCH = 2048
