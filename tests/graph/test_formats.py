@@ -124,5 +124,5 @@ def test_literals_are_attributes_and_blank_nodes_are_stable(load):
 
 def test_rdf_without_its_extra(load, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyoxigraph", None)
-    with pytest.raises(RelatumError, match=r"relatum\[rdf\]"):
+    with pytest.raises(RelatumError, match=r"pip install pyoxigraph"):
         load("<e:a> <e:p> <e:b> .", "f.nt")

@@ -19,6 +19,11 @@ class Sizes(NamedTuple):
     relations: int
     facts: int
 
+    @property
+    def is_sparse(self) -> bool:
+        """Whether an entity has so few facts that it learns little in an epoch."""
+        return self.facts < 4 * self.entities
+
 
 class ScoringModel(nn.Module):
     """The score of a triple is `metric(query(head, relation), key(tail))`, from the rows that an encoder gives."""
@@ -88,11 +93,10 @@ class DistanceModel(ScoringModel):
 
     @classmethod
     def defaults(cls, sizes: Sizes, given: Mapping[str, Any]) -> dict[str, Any]:
-        is_sparse = sizes.facts < 4 * sizes.entities
         return {
             "dim": 256 if sizes.entities <= 1_000_000 else 128,
             "loss": "self-adversarial",
-            "margin": 5.0 if is_sparse else 9.0,
+            "margin": 5.0 if sizes.is_sparse else 9.0,
             "negatives": 256,
             "lr": 0.1,
             "penalty": "none",

@@ -102,6 +102,7 @@ class Run:
         self._reserve = min(self._reserve or math.inf, time.perf_counter() - started)
         self.record.checks.append(check)
         if self.record.best is check:
+            self.best.clear()  # First, so that two copies are never held.
             self.best = {name: weight.to("cpu", copy=True) for name, weight in self.trainer.result.state_dict().items()}
 
     def _save_is_due(self) -> bool:
