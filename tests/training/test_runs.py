@@ -140,9 +140,15 @@ def test_strict_stops_before_training(tmp_path):
 
 @pytest.mark.parametrize("model", ["complex", "transe"])
 @pytest.mark.parametrize("lr", [1e4, 1e30])
-def test_divergence_stops_with_advice(model, lr):
+def test_divergence_stops_with_advice(model, lr, tmp_path):
     with pytest.raises(relatum.DivergedError, match="lower learning rate"):
-        train(model=model, lr=lr, epochs=2)
+        train(model=model, lr=lr, epochs=2, out=tmp_path / "m")
+    assert not (tmp_path / "m").exists()
+
+
+def test_options_for_reading_are_not_ignored_on_a_graph():
+    with pytest.raises(relatum.RelatumError, match="read already"):
+        train(relatum.read(RING), weight="confidence")
 
 
 def test_a_model_that_learned_little_says_so():

@@ -14,8 +14,8 @@ from relatum.models.base import Sizes
 from relatum.models.scorer import Scorer
 from relatum.models.vocabulary import trained_sizes, unseen_names
 
-LITTLE = 0.05
-"""A model learned little if it closes less than this share of the gap between the baseline's MRR and 1."""
+LITTLE = 0.03
+"""A model learned little if its MRR is less than this above the baseline's."""
 
 FEW = 100
 """Metrics from fewer triples than this are mostly chance."""
@@ -48,7 +48,7 @@ class Evaluation(Metrics):
 
     @property
     def learned_little(self) -> bool:
-        return self.mrr < self.baseline.mrr + LITTLE * (1 - self.baseline.mrr)
+        return self.mrr < self.baseline.mrr + min(LITTLE, (1 - self.baseline.mrr) / 2)
 
     @property
     def notes(self) -> tuple[str, ...]:

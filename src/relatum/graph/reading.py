@@ -36,6 +36,8 @@ def read(source: Any, layout: Layout = DETECT) -> Graph:
     A mapping gives the parts one by one, as in `{"train": frame, "test": "test.csv"}`. A graph is returned as it is.
     """
     if isinstance(source, Graph):
+        if layout != DETECT:
+            raise RelatumError("This graph has been read already. Give options such as weight to relatum.read instead.")
         return source
     if isinstance(source, Mapping) and not _holds_columns(source):
         return _read_parts("given parts", _named_parts(source), layout)

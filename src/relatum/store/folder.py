@@ -5,6 +5,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
 from typing import Self, TypeVar
@@ -82,6 +83,7 @@ class Writer:
 
     def __enter__(self) -> Self:
         self.check()
+        self._is_new = not self.path.exists()
         with reporting(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
             try:
@@ -97,6 +99,10 @@ class Writer:
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         self.lock.release()
+        if self._is_new and not holds_model(self.path):  # A run that saved nothing leaves nothing.
+            with suppress(OSError):
+                (self.path / LOCK).unlink(missing_ok=True)
+                self.path.rmdir()
 
     def commit(self, write: Callable[[Path], None]) -> None:
         """Have `write` fill a new generation, point to it, and only then delete the older ones."""

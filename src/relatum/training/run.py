@@ -46,7 +46,9 @@ class Run:
         self.best: dict[str, Tensor] = {}
         """The weights of the best scheduled check."""
         self._budget = float(settings.time) if settings.time is not None else None
-        self._next_save, self._reserve = 0.0, 0.0
+        self._next_save = 0.0
+        self._reserve = 0.0
+        """Seconds of the budget that are kept for a last check."""
 
     @property
     def record(self) -> Record:
@@ -55,7 +57,9 @@ class Run:
     def restore(self, saved: Saved) -> None:
         self.trainer.restore(saved.checkpoint, replace(Record(**saved.training), stopped_by=None))
         if self.record.best:
-            apart = {name.removeprefix("best."): each for name, each in saved.checkpoint.items() if name[:5] == "best."}
+            apart = {
+                name.removeprefix("best."): each for name, each in saved.checkpoint.items() if name.startswith("best.")
+            }
             self.best = apart or dict(saved.weights)
         self._budget = None
 
@@ -97,8 +101,8 @@ class Run:
 
     def _check(self, validator: Validator) -> None:
         self.trainer.settle()
-        started, check = time.perf_counter(), {"step": self.record.step, "mrr": math.nan}
-        check["mrr"] = validator.mrr()
+        started = time.perf_counter()
+        check = {"step": self.record.step, "mrr": validator.mrr()}
         self._reserve = min(self._reserve or math.inf, time.perf_counter() - started)
         self.record.checks.append(check)
         if self.record.best is check:

@@ -115,7 +115,7 @@ def _continued(saved: Saved, given: Settings) -> Settings:
     stored, changed = saved.settings.given(), {}
     done = {"steps": saved.training["step"], "epochs": saved.training["step"] / saved.training["batches"]}
     for name, value in given.given().items():
-        if name in stored and value >= done[name] if name in done else False:
+        if name in done and name in stored and value >= done[name]:
             changed[name] = value
         elif value != stored.get(name, False):
             was = f"{name}={stored[name]}" if name in stored else f"no {name}"
