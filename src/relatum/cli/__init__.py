@@ -17,9 +17,8 @@ INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit status."""
-    if argv is None:  # The process is ours. Collecting while PyTorch is imported, and again at exit, would cost 0.3 s.
-        gc.set_threshold(1_000_000)
-        atexit.register(gc.freeze)
+    if argv is None:
+        _tune_process()
     parser = build_parser()
     args = parser.parse_args(argv)
     if args.command is None:
@@ -46,3 +45,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(printable(f"Stopped. {stop}".strip()), file=sys.stderr)
         return INTERRUPTED
     return 0
+
+
+def _tune_process() -> None:
+    """What is right only when the whole process is ours, and must come before PyTorch is imported."""
+    # Collecting garbage during the imports, and again at exit, would be a good part of a short command.
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
+    # By default an idle OpenMP thread spins for so long that two runs on the same cores slow each other tenfold.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "5000")
