@@ -12,6 +12,7 @@ import pytest
 from relatum.errors import RelatumError
 from relatum.graph import datasets
 from relatum.graph.reading import read
+from relatum.places import cache_folder
 
 TRIPLES = [("a", "r", "b"), ("b", "r", "c"), ("c", "r", "a")]
 IDS = {
@@ -73,7 +74,7 @@ def test_a_corrupt_or_missing_download_leaves_nothing(serve, write):
     path.unlink()
     with pytest.raises(RelatumError, match=r"Could not download umls.*404.*RELATUM_DATA"):
         read("umls")
-    assert not list(datasets.cache().iterdir())
+    assert not list(cache_folder("datasets").iterdir())
     serve(archive())
     assert read("umls").triples() == TRIPLES
 

@@ -1,11 +1,9 @@
 """A trained model, used by name."""
 
-import os
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import cached_property
 from inspect import signature
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -22,14 +20,13 @@ from relatum.graph.graph import PARTS
 from relatum.graph.layout import Layout
 from relatum.models.embedding import EmbeddingScorer
 from relatum.models.scorer import Scorer
+from relatum.places import Place, as_path
 from relatum.store import contents
 from relatum.store.folder import Writer
 from relatum.tasks.export import VECTOR_FORMATS, writable_format, write_vectors
 from relatum.tasks.prediction import Wanted
 from relatum.tasks.questions import SEARCH_LIMIT, Given, Questions, listed
 from relatum.training import start
-
-Place = str | os.PathLike[str]
 
 
 class Model:
@@ -193,7 +190,3 @@ class Model:
 def keywords_of(function: Callable[..., Any]) -> list[str]:
     """A function's named parameters, to offer in place of a keyword that it does not take."""
     return [name for name, each in signature(function).parameters.items() if each.kind is not each.VAR_KEYWORD]
-
-
-def as_path(place: Place) -> Path:
-    return Path(os.path.expanduser(place))  # noqa: PTH111 - Path.expanduser raises on a name such as ~draft.

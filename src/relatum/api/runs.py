@@ -5,10 +5,11 @@ from dataclasses import fields
 from functools import partial
 from typing import Any
 
-from relatum.api.model import Model, Place, as_path, keywords_of
+from relatum.api.model import Model, keywords_of
 from relatum.graph import reading
 from relatum.graph.layout import Layout
 from relatum.kernels.devices import device_named
+from relatum.places import Place, as_path
 from relatum.settings import Settings, read_recipe
 from relatum.store import contents
 from relatum.training import start

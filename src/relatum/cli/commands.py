@@ -14,6 +14,7 @@ from relatum.cli import printing
 from relatum.cli.parser import options_in
 from relatum.errors import RelatumError
 from relatum.graph.layout import Layout
+from relatum.places import as_path
 from relatum.settings import Settings
 
 if TYPE_CHECKING:
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 
 
 def train(args: Namespace) -> None:
-    from relatum.api.model import as_path
     from relatum.store.folder import holds_model
 
     out = as_path(args.out) if args.out else _default_out(args)
@@ -175,7 +175,6 @@ def _described(graph: "relatum.Graph") -> dict[str, Any]:
 
 def _delivery(args: Namespace) -> Callable[["pd.DataFrame"], None]:
     """What sends a table to a file, or prints it. A file that cannot be used is refused now, before the work."""
-    from relatum.api.model import as_path
     from relatum.graph.names import counted
     from relatum.tasks.export import TABLE_FORMATS, writable_format, write_table
 

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 from relatum.errors import RelatumError
 from relatum.graph.graph import PARTS
+from relatum.places import cache_folder
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def locate(name: str) -> Path | None:
     advice = f"put its train, valid and test files in a folder {known}, and set RELATUM_DATA to the folder above it."
     if known not in SOURCES:
         raise RelatumError(f"There is no verified download of {known}. If you have a copy, {advice}")
-    folder = cache() / known
+    folder = cache_folder("datasets") / known
     if not folder.is_dir():
         try:
             _download(SOURCES[known], folder)
@@ -82,13 +83,6 @@ def locate(name: str) -> Path | None:
                 f"Try again, or {advice}"
             ) from None
     return folder
-
-
-def cache() -> Path:
-    """The folder that holds the downloaded data sets."""
-    from platformdirs import user_cache_path
-
-    return Path(os.environ.get("RELATUM_CACHE") or user_cache_path("relatum")) / "datasets"
 
 
 def _download(source: Source, folder: Path) -> None:

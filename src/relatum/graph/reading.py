@@ -20,6 +20,7 @@ from relatum.graph.rows import Rows, rows_of
 from relatum.graph.synthetic import synthetic
 from relatum.graph.table import Table
 from relatum.graph.values import read_value
+from relatum.places import Place, as_path
 
 __all__ = ["Rows", "clean_name", "read", "read_rows"]
 
@@ -66,10 +67,10 @@ def read_rows(source: Any, layout: Layout = DETECT, *, blanks: bool = False) -> 
     return replace(rows, head=head, relation=relation, tail=tail)
 
 
-def _path(source: str | os.PathLike[str]) -> Path:
+def _path(source: Place) -> Path:
     if not os.fspath(source):
         raise RelatumError("The path is empty. Give a file, a folder or a data set's name.")
-    return Path(os.path.expanduser(source))  # noqa: PTH111 - Path.expanduser raises on a file such as ~$book.xlsx.
+    return as_path(source)
 
 
 def _holds_columns(source: Mapping[Any, Any]) -> bool:

@@ -6,7 +6,6 @@ that goes into it: the formulas, the backend's templates and helpers, and the co
 
 import atexit
 import hashlib
-import os
 import shutil
 import sys
 import tempfile
@@ -17,10 +16,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from platformdirs import user_cache_path
-
 from relatum.kernels.plan import Plan, Term
 from relatum.kernels.symbols import Formula
+from relatum.places import cache_folder
 
 
 def load(template: Path, version: str, **values: Any) -> ModuleType:
@@ -42,7 +40,7 @@ def load(template: Path, version: str, **values: Any) -> ModuleType:
 @cache
 def folder() -> Path:
     """Where kernels are kept: `RELATUM_CACHE` or the user's cache; if that is read-only, a folder for this process."""
-    path = Path(os.environ.get("RELATUM_CACHE") or user_cache_path("relatum")) / "kernels"
+    path = cache_folder("kernels")
     try:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path).close()
