@@ -23,7 +23,7 @@ from relatum.places import cache_folder
 
 def load(template: Path, version: str, **values: Any) -> ModuleType:
     """The module that a Jinja template gives for `values`. `version` names the compiler and its target."""
-    identity = repr((template.name, version, _folder_digest(template.parent), _describe(values)))
+    identity = repr((template.name, version, folder_digest(template.parent), _describe(values)))
     name = f"relatum_{template.parent.name}_{template.name.split('.')[0]}_{_digest(identity.encode())}"
     if name not in sys.modules:
         path = folder() / f"{name}.py"
@@ -68,7 +68,7 @@ def _digest(content: bytes) -> str:
 
 
 @cache
-def _folder_digest(backend: Path) -> str:
+def folder_digest(backend: Path) -> str:
     files = sorted(path for place in (backend, backend.parent) for path in place.glob("*.*") if path.is_file())
     return _digest(b"".join(path.read_bytes() for path in files))
 

@@ -1,6 +1,7 @@
 """Compile a generated kernel when it is first used, and run it on tensors over PyTorch's number of threads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from threading import Lock
@@ -12,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from relatum.kernels.cache import load
+from relatum.kernels.cache import folder, folder_digest, load
 from relatum.kernels.cpu.lanes import WIDTH
 
 helper = numba.njit(forceinline=True, error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
@@ -25,24 +26,41 @@ _one_at_a_time = Lock()  # Numba's fallback thread pool aborts when two Python t
 class Kernel:
     """Decorates a function `(count, tasks, ...)` that shares `count` independent rows of work among `tasks` threads.
 
-    A row's result never depends on how the rows are shared, and so not on the number of threads.
+    A row's result never depends on how the rows are shared, and so not on the number of threads. A function that was
+    not generated names the folder of its `sources`.
     """
 
-    def __init__(self, function: Callable[..., None]) -> None:
-        self.function = function
+    def __init__(self, function: Callable[..., None], sources: Path | None = None) -> None:
+        self.function, self.sources = function, sources
         self.compiled: dict[tuple[Any, ...], Callable[..., None]] = {}
 
-    def __call__(self, count: int, *args: Tensor | np.ndarray[Any, Any] | int) -> None:
+    @staticmethod
+    def tasks() -> int:
+        return min(torch.get_num_threads(), _start_threads())
+
+    def __call__(self, count: int, *args: Tensor | np.ndarray[Any, Any] | tuple[Any, ...] | int) -> None:
         values = [_array(arg) if isinstance(arg, Tensor) else arg for arg in args]
         kinds = tuple(getattr(value, "dtype", None) for value in values)
         with _one_at_a_time:
-            tasks = min(torch.get_num_threads(), _start_threads())
+            tasks = self.tasks()
             if kinds not in self.compiled:
                 signature = numba.void(numba.int64, numba.int64, *map(_any_strides, values))
                 compile_it = numba.njit(signature, parallel=True, cache=True, nogil=True, no_cfunc_wrapper=True)
-                self.compiled[kinds] = compile_it(self.function)
+                with _cached_for(self.sources):
+                    self.compiled[kinds] = compile_it(self.function)
             numba.set_num_threads(tasks)
             self.compiled[kinds](count, tasks, *values)
+
+
+@contextmanager
+def _cached_for(sources: Path | None) -> Iterator[None]:
+    """Have Numba keep its code in the user's cache, and not beside the installed files."""
+    before = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = before if sources is None else str(folder() / folder_digest(sources))
+    try:
+        yield
+    finally:
+        numba.config.CACHE_DIR = before
 
 
 def _array(tensor: Tensor) -> np.ndarray[Any, Any]:

@@ -1,0 +1,1 @@
+"""Mine rules from facts and apply them, in compiled, threaded code."""
