@@ -11,6 +11,8 @@ from relatum.options import Options, option
 
 RECIPES = Path(__file__).with_name("recipes")
 
+HYBRID_SETTINGS = ("embeddings", "effort", "path_length", "fold")
+
 _SECONDS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hr": 3600, "hour": 3600}
 
 
@@ -18,9 +20,16 @@ _SECONDS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h"
 class Settings(Options):
     """What is left as None is chosen by the model from the size of the graph, and saved with it."""
 
-    model: str | None = option(None, "Which model; `relatum models` lists them. complex by default.")
+    model: str | None = option(None, "Which model; `relatum models` lists them. auto by default.")
     dim: int | None = option(None, "Real numbers in each entity's vector.", low=1, high=65_536)
     reciprocal: bool | None = option(None, "Give each relation a second vector for head queries. On by default.")
+
+    embeddings: str | None = option(None, "The embeddings of auto, such as complex,roth. Settings apply to the first.")
+    effort: float | None = option(None, "Scales the work of auto and rules; 1 by default.", low=0.01, high=100)
+    path_length: int | None = option(None, "The most steps in the body of a path rule.", low=1, high=8)
+    fold: bool | None = option(
+        None, "Have auto or rules take in the held-out facts once it is tested. On by default if train made the split."
+    )
 
     variant: str | None = option(None, "Which published form of the model; `relatum models` lists them.")
     norm: Literal[1, 2] | None = option(None, "The norm of a translation model's distance.")
@@ -73,6 +82,8 @@ class Settings(Options):
         for name in ("model", "variant"):
             if (text := getattr(self, name)) is not None:
                 object.__setattr__(self, name, text.strip().lower())
+        if self.embeddings is not None:
+            object.__setattr__(self, "embeddings", ",".join(self.embeddings.lower().replace(",", " ").split()))
 
 
 def _duration(text: str) -> float:

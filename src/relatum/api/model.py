@@ -1,10 +1,9 @@
 """A trained model, used by name."""
 
 from collections.abc import Callable, Collection
-from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cached_property, partial
 from inspect import signature
-from typing import Any, Literal, get_args, overload
+from typing import TYPE_CHECKING, Any, Literal, get_args, overload
 
 import numpy as np
 import pandas as pd
@@ -13,32 +12,33 @@ from numpy.typing import NDArray
 
 from relatum.errors import RelatumError
 from relatum.evaluation import report
-from relatum.evaluation.held_out import HeldOut
-from relatum.evaluation.outside import with_test_data
 from relatum.evaluation.ranking import TIE_SHARE, Ties, require_finite
+from relatum.evaluation.reliability import Reliability
 from relatum.graph import reading
 from relatum.graph.graph import PARTS
 from relatum.graph.layout import Layout
-from relatum.models.embedding import EmbeddingScorer
+from relatum.hybrid.module import Hybrid
 from relatum.models.scorer import Scorer
 from relatum.places import Place, as_path
-from relatum.store import contents
 from relatum.store.folder import Writer
-from relatum.tasks.classification import Classification, classify_held_out, verdict_frame
+from relatum.tasks.classification import Classification, verdict_frame
 from relatum.tasks.classifier import Classifier
+from relatum.tasks.evaluating import Task, evaluated
 from relatum.tasks.export import VECTOR_FORMATS, writable_format, write_vectors
+from relatum.tasks.odds import Odds
 from relatum.tasks.prediction import Wanted
 from relatum.tasks.questions import SEARCH_LIMIT, Given, Questions, listed
-from relatum.tasks.relations import rank_relations
-from relatum.training import start
+from relatum.training.trained import Trained
 
-Task = Literal["entities", "relations", "classification"]
+if TYPE_CHECKING:
+    from relatum.tasks.explanation import Explainer, Explanation
 
 
 class Model:
     """A trained model, with its names and the facts that it knows. Higher scores are better in every model."""
 
-    def __init__(self, trained: start.Trained) -> None:
+    def __init__(self, trained: Trained) -> None:
+        self._trained = trained
         self.graph = trained.graph
         """The facts, as they were split."""
         self.settings = trained.settings
@@ -49,9 +49,9 @@ class Model:
         """How the run went: its steps, seconds and validation checks, and why it stopped."""
 
     def __repr__(self) -> str:
-        sizes = self.module.sizes
+        sizes, dim = self.module.sizes, f", dim {self.settings.dim}" if self.settings.dim else ""
         names = f"{sizes.entities:,} entities, {sizes.relations:,} relations"
-        return f"<Model {self.settings.model}, dim {self.settings.dim}, on {self.graph.source}: {names}>"
+        return f"<Model {self.settings.model}{dim}, on {self.graph.source}: {names}>"
 
     @property
     def entities(self) -> list[str]:
@@ -66,14 +66,27 @@ class Model:
     @property
     def scorer(self) -> Scorer:
         """The model as it is now, on ids."""
-        return EmbeddingScorer(self.module)
+        return self.module.scorer()
 
     @cached_property
     def _questions(self) -> Questions:
         return Questions(self.graph)
 
+    @cached_property
+    def _odds(self) -> Odds:
+        return Odds(self._trained)
+
+    @cached_property
+    def _explainer(self) -> "Explainer":
+        from relatum.tasks.explanation import Explainer
+
+        return Explainer(self._trained, self._odds, self._questions)
+
     @overload
     def evaluate(self, data: Any = None, *, task: Literal["classification"], **options: Any) -> Classification: ...
+
+    @overload
+    def evaluate(self, data: Any = None, *, task: Literal["calibration"], **options: Any) -> Reliability: ...
 
     @overload
     def evaluate(self, data: Any = None, **options: Any) -> report.Evaluation: ...
@@ -89,13 +102,15 @@ class Model:
         filtered: bool = True,
         ties: Ties = "mean",
         **layout: Any,
-    ) -> report.Evaluation | Classification:
+    ) -> report.Evaluation | Classification | Reliability:
         """Rank the head and the tail of each held-out triple among all entities.
 
         The triples are the model's own `part`, or those of `data`, which is anything that `read` takes. A part's name
         may stand in place of data. Triples of `data` that the model was trained on are left out, and counted.
 
-        `task="relations"` ranks the relation instead, and `task="classification"` tells true triples from false ones.
+        `task="relations"` ranks the relation instead, `task="classification"` tells true triples from false ones, and
+        `task="calibration"` tests `probability`. A model that has taken in its held-out facts reports on them as it was
+        before it did.
         `by` names the breakdowns to report. `sample` takes that many triples, the same for every model of the split.
         """
         _require_one("task", task, get_args(Task))
@@ -105,24 +120,17 @@ class Model:
             from relatum.evaluation.breakdown import GROUPINGS  # SciPy would slow the start of every command.
 
             _require_one(f"by, for {task},", name, ["relation"] if task == "classification" else GROUPINGS)
-        if task == "classification" and (not filtered or ties != "mean"):
+        if task in ("classification", "calibration") and (not filtered or ties != "mean"):
             raise RelatumError(
-                "Classification ranks nothing, so it has no filter and no ties. Leave those options out."
+                f"{task.title()} ranks nothing, so it has no filter and no ties. Leave those options out."
             )
+        if task == "calibration" and groupings:
+            raise RelatumError("Calibration is not broken down. Leave by out.")
         if isinstance(data, str) and data in PARTS and not as_path(data).is_file():
             data, part = None, data
         options = Layout.of(layout, keywords_of(self.evaluate))
-        graph, notes = (
-            (self.graph, []) if data is None else with_test_data(self.graph, reading.read(data, options), part)
-        )
-        uses = ["choosing when to stop and which weights to keep"] * bool(self.training.checks)
-        used = ", and ".join(uses + ["fitting the classifier"] * (task == "classification")) or "nothing"
-        about = {"part": part, "seed": self.settings.seed, "validation_used_for": used}
-        held = HeldOut(graph, part if data is None else "test", sample, about, tuple(notes))
-        if task == "classification":
-            return replace(classify_held_out(Classifier(self.scorer, self.graph), held), groupings=groupings)
-        rank = rank_relations if task == "relations" else report.rank_entities
-        return replace(rank(self.scorer, held, filtered, ties), groupings=groupings)
+        outside = None if data is None else reading.read(data, options)
+        return evaluated(self._trained, self._odds, outside, part, task, sample, filtered, ties, groupings)
 
     def predict(
         self,
@@ -136,32 +144,39 @@ class Model:
         candidates: Given = None,
         queries: Any = None,
         limit: float | None = SEARCH_LIMIT,
+        probability: bool = True,
         **layout: Any,
     ) -> pd.DataFrame:
-        """The best ways to fill in what is left out, as a data frame of head, relation, tail and score.
+        """The best ways to fill in what is left out, as a data frame of head, relation, tail, score and probability.
 
         Lists of names are paired up, and each pair gets its own `top`; so does each row of `queries`, a file or table
         with `?` or None for what is missing. With two or all three left out, the result is the `top` best triples
         overall, unless that means scoring more than `limit`. `top=None` gives every answer, `known=True` keeps known
         facts in, and `candidates` lists the names that an answer may have. `loops` says whether an entity may be its
         own answer: by default it may in a query, but not among the best overall, which such triples would swamp.
+        Each answer's `probability` costs one more query; it is NaN if the model has no calibration.
         """
-        if top is not None and (not isinstance(top, int | np.integer) or isinstance(top, bool) or top < 1):
-            raise RelatumError(f"top must be a whole number of at least 1, or None for all, but it is {top!r}.")
         options = Layout.of(layout, keywords_of(self.predict))
         given = sum(each is not None for each in (head, relation, tail))
         loops = (queries is not None or given == 2) if loops is None else loops
-        wanted = Wanted(None if top is None else int(top), known, loops)
+        wanted = Wanted(_count_or_all(top), known, loops)
+        scorer, questions = self.scorer, self._questions
         if queries is None:
-            return self._questions.predict(self.scorer, (head, relation, tail), wanted, candidates, limit)
-        if given:
+            found = questions.predict(scorer, (head, relation, tail), wanted, candidates, limit)
+        elif given:
             raise RelatumError("Give either queries, or a head, a relation or a tail, but not both.")
-        rows = queries if isinstance(queries, reading.Rows) else reading.read_rows(queries, options, blanks=True)
-        return self._questions.predict_rows(self.scorer, rows, wanted, candidates)
+        else:
+            rows = queries if isinstance(queries, reading.Rows) else reading.read_rows(queries, options, blanks=True)
+            found = questions.predict_rows(scorer, rows, wanted, candidates)
+        return questions.frame(found, self._odds.of(scorer, found.triples) if probability else None)
 
     def examples(self, count: int = 5) -> pd.DataFrame:
-        """A few new facts, each of another relation, that score about as well as their queries' known answers."""
-        return self._questions.frame(self._questions.predictor.examples(self.scorer, count))
+        """A few likely new facts, each of another relation."""
+        scorer = self.scorer
+        found = self._questions.predictor.examples(scorer, 4 * count)
+        chances = self._odds.of(scorer, found.triples)
+        best = chances.nan_to_num().argsort(descending=True, stable=True)[:count]
+        return self._questions.frame(found.rows(best), chances[best])
 
     def score(
         self,
@@ -176,9 +191,20 @@ class Model:
         `side` says whether it is scored as the answer to its tail query or to its head query. A name that the model
         has no vector for is an error, or with `unknown="nan"` gives NaN.
         """
-        options = Layout.of(layout, keywords_of(self.score))
-        rows = triples if isinstance(triples, reading.Rows) else reading.read_rows(triples, options)
+        rows = _rows(triples, layout, self.score)
         return self._questions.score(self.scorer, rows, side, unknown).numpy()
+
+    def probability(
+        self, triples: Any, *, unknown: Literal["error", "nan"] = "error", **layout: Any
+    ) -> NDArray[np.float32]:
+        """The calibrated chance that each triple is true, from its scores in both its queries. See `score`.
+
+        With no false rows to learn from, that is the chance that it is one of the graph's missing facts, given that
+        one of its queries lacks an answer.
+        """
+        self._odds.require()
+        rows = _rows(triples, layout, self.probability)
+        return self._questions.rated(rows, unknown, partial(self._odds.of, self.scorer)).numpy()
 
     def classify(self, triples: Any, *, unknown: Literal["error", "nan"] = "error", **layout: Any) -> pd.DataFrame:
         """Whether each triple seems true, as a data frame of head, relation, tail, margin and holds.
@@ -186,21 +212,43 @@ class Model:
         The margin is how far the triple stands above its relation's threshold, which is fitted on the validation part.
         A name that the model has no vector for is an error, or with `unknown="nan"` gives NaN and False.
         """
-        options = Layout.of(layout, keywords_of(self.classify))
-        rows = triples if isinstance(triples, reading.Rows) else reading.read_rows(triples, options)
-        return verdict_frame(self.scorer, self._questions, rows, unknown)
+        classifier = Classifier((self._trained.tested or self.module).scorer(), self.graph)
+        return verdict_frame(classifier, self._questions, _rows(triples, layout, self.classify), unknown)
+
+    def explain(self, head: str, relation: str, tail: str, *, top: int = 5) -> "Explanation":
+        """The `top` rules behind a triple, with actual paths and confidences, and the most similar known facts."""
+        return self._explainer.explain(head, relation, tail, _count(top))
+
+    def rules(self, relation: Given = None, *, top: int | None = 50) -> pd.DataFrame:
+        """The mined rules by name, the most confident first. `top=None` gives all."""
+        return self._explainer.rules(relation, _count_or_all(top))
+
+    def audit(self, relation: Given = None, *, top: int | None = 100, progress: bool = True) -> pd.DataFrame:
+        """The known facts that are most likely to be wrong, each judged without the help of itself."""
+        from relatum.tasks.audit import audit
+
+        return audit(self._trained, self._questions, relation, _count_or_all(top), progress)
+
+    def discover(self, relation: Given = None, *, top: int = 100, progress: bool = True) -> pd.DataFrame:
+        """The most likely missing facts of the whole graph, or of some relations."""
+        from relatum.tasks.discovery import discover
+
+        return discover(self._trained, self._odds, self._questions, relation, _count(top), progress)
 
     def vectors(self, names: Given = None, *, of: Literal["entities", "relations"] = "entities") -> pd.DataFrame:
         """A data frame with a row for each name, or for each of `names`.
 
         Complex vectors have all their real parts first, in the columns re_0, re_1, ..., and then im_0, im_1, ....
+        Those of `auto` are its first embedding's.
         """
         if of not in ("entities", "relations"):
             raise RelatumError(f"of must be 'entities' or 'relations', but it is {of!r}.")
-        known, model = getattr(self._questions, of), self.module.model
+        if not (embeddings := self.module.members if isinstance(self.module, Hybrid) else [self.module]):
+            raise RelatumError("The model rules has no vectors. Train auto or an embedding model for those.")
+        known, model = getattr(self._questions, of), embeddings[0].model
         ids = torch.arange(known.trained) if names is None else known.require(listed(names))
         with torch.no_grad():
-            entities, relations = self.module.eval().encoder()
+            entities, relations = embeddings[0].eval().encoder()
             ids = ids.to(entities.device)
             blocks = (
                 model.entity_vectors(entities[ids]) if of == "entities" else model.relation_vectors(ids, relations[ids])
@@ -233,9 +281,23 @@ class Model:
 
     def save(self, path: Place, *, overwrite: bool = False) -> None:
         """Save the model as a folder. It holds all the graph's facts, so share it only where they may go."""
-        saved = contents.Saved(self.graph, self.settings, self.module.state_dict(), asdict(self.training))
         with Writer(as_path(path), overwrite) as writer:
-            writer.commit(saved.write)
+            writer.commit(self._trained.saved().write)
+
+
+def _count(top: Any, otherwise: str = "") -> int:
+    if not isinstance(top, int | np.integer) or isinstance(top, bool) or top < 1:
+        raise RelatumError(f"top must be a whole number of at least 1{otherwise}, but it is {top!r}.")
+    return int(top)
+
+
+def _count_or_all(top: Any) -> int | None:
+    return None if top is None else _count(top, ", or None for all")
+
+
+def _rows(triples: Any, layout: dict[str, Any], method: Callable[..., Any]) -> reading.Rows:
+    options = Layout.of(layout, keywords_of(method))
+    return triples if isinstance(triples, reading.Rows) else reading.read_rows(triples, options)
 
 
 def _require_one(name: str, value: Any, allowed: Collection[str]) -> None:

@@ -16,6 +16,7 @@ from relatum.places import Place, as_path
 from relatum.settings import Settings, read_recipe
 from relatum.store import contents
 from relatum.training import start
+from relatum.training.trained import restored
 
 
 def train(
@@ -44,7 +45,7 @@ def train(
     name = model if model is None or isinstance(model, str) else model.name
     given = Settings.of(options | {"model": name}, [*keywords_of(train), *(each.name for each in fields(Layout))])
     chosen = ({} if recipe is None else read_recipe(os.fspath(recipe))) | given.given()
-    if own and "model" not in chosen and not resume:
+    if own and not {"model", "embeddings"} & chosen.keys() and not resume:
         if len(own) > 1:
             raise RelatumError(f"{plugin} has several models. Choose one: {', '.join(own)}.")
         (chosen["model"],) = own
@@ -62,4 +63,4 @@ def load(
     A model of your own needs its class as `model`, or the file or module that defines it as `plugin`.
     """
     own = own_models(model, plugin)
-    return Model(start.restored(contents.read(as_path(path)), own, as_path(path), device_named(device)))
+    return Model(restored(contents.read(as_path(path)), own, as_path(path), device_named(device)))

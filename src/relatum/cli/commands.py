@@ -7,7 +7,7 @@ from dataclasses import asdict
 from inspect import cleandoc
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import relatum
 from relatum.cli import printing
@@ -17,9 +17,6 @@ from relatum.features import Feature, initials
 from relatum.graph.layout import Layout
 from relatum.places import as_path
 from relatum.settings import Settings
-
-if TYPE_CHECKING:
-    pass
 
 
 def train(args: Namespace) -> None:
@@ -84,6 +81,7 @@ def predict(args: Namespace) -> None:
         loops=args.loops,
         candidates=candidates,
         queries=None if args.queries is None else rows_of(args.queries, args, blanks=True),
+        probability=args.probability,
         **limit,
     )
     deliver(frame)
@@ -92,11 +90,12 @@ def predict(args: Namespace) -> None:
 
 
 def score(args: Namespace) -> None:
-    from relatum.tasks.questions import scored_frame
+    from relatum.tasks.questions import triple_frame
 
     deliver, model, rows = delivery(args), model_of(args), rows_of(args.data, args)
-    scores = model.score(rows, side=args.side, unknown=args.unknown)
-    deliver(scored_frame((rows.head, rows.relation, rows.tail), scores))
+    figures = {"score": model.score(rows, side=args.side, unknown=args.unknown)}
+    figures |= {"probability": model.probability(rows, unknown=args.unknown)} if args.probability else {}
+    deliver(triple_frame((rows.head, rows.relation, rows.tail), figures))
 
 
 def vectors(args: Namespace) -> None:
@@ -126,10 +125,15 @@ def read(args: Namespace) -> None:
 
 
 def models(args: Namespace) -> None:
-    from relatum.models import MODELS
+    from relatum.models import HYBRIDS, MODELS
     from relatum.models.plugins import own_models
 
     listed: list[dict[str, Any]] = [
+        {"name": name, "kind": "hybrid" if name == "auto" else name, "family": "rules", "features": [], "citation": ""}
+        | {"variants": [], "options": {}, "prefers": {}, "score": about, "about": about}
+        for name, about in HYBRIDS.items()
+    ]
+    listed += [
         {"name": name, "kind": "embedding", "family": kind.family, "features": list(kind.features)}
         | {"citation": kind.citation, "variants": list(kind.variants), "options": dict(kind.options)}
         | {"prefers": dict(kind.prefers)}

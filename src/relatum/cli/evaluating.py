@@ -15,8 +15,9 @@ def evaluate(args: Namespace) -> None:
     if args.json:
         printing.as_json(result.to_dict())
         return
-    printing.classification(result) if args.task == "classification" else printing.evaluation(result)
-    for name in result.groupings:
+    printers: dict[str, Any] = {"classification": printing.classification, "calibration": printing.calibration}
+    printers.get(args.task, printing.evaluation)(result)
+    for name in getattr(result, "groupings", ()):
         printing.breakdown(name, result.by(name))
 
 

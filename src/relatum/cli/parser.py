@@ -55,9 +55,9 @@ def build_parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--by", action="append", choices=GROUPINGS, help="break the figures down; may be repeated")
     evaluate.add_argument(
         "--task",
-        choices=("entities", "relations", "classification"),
+        choices=("entities", "relations", "classification", "calibration"),
         default="entities",
-        help="rank heads and tails (the default), rank relations, or tell true triples from false ones",
+        help="rank heads and tails (the default), rank relations, tell true from false, or test probabilities",
     )
     evaluate.add_argument("--sample", metavar="N", type=int, help="test on this many triples, the same for all models")
 
@@ -77,13 +77,36 @@ def build_parser() -> argparse.ArgumentParser:
     predict.add_argument("--candidate", action="append", metavar="NAME", help="an allowed answer; may be repeated")
     predict.add_argument("--candidates", metavar="FILE", help="a file of allowed answers, one name on each line")
     predict.add_argument("--limit", metavar="N", type=float, help="an open search scores at most this (default: 1e10)")
+    predict.add_argument(
+        "--probability",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="give each answer's probability, at the cost of one more query for it (default: yes)",
+    )
 
     score = command("score MODEL FILE", "score each triple of a file; higher is better")
     score.add_argument("--side", choices=("tail", "head"), default="tail", help="score as the answer to this query")
+    score.add_argument("--probability", action="store_true", help="also give each triple's calibrated probability")
     classify = command("classify MODEL FILE", "say whether each triple of a file seems true", "evaluating")
     for sub in (score, classify):
         sub.add_argument("data", metavar="FILE", help="a file of triples")
         sub.add_argument("--unknown", choices=("error", "nan"), default="error", help="for a name without a vector")
+
+    explain = command("explain MODEL HEAD RELATION TAIL", "show the rules and facts behind a triple", "explaining")
+    for role in ("head", "relation", "tail"):
+        explain.add_argument(role, metavar=role.upper())
+    explain.add_argument("--top", metavar="K", type=int, default=5, help="rules, and similar facts (default: 5)")
+
+    rules = command("rules MODEL", "list the mined rules, the most confident first", "explaining")
+    rules.add_argument("--top", metavar="K", type=_count, default=50, help="how many, or all (default: 50)")
+
+    audit = command("audit MODEL", "list the known facts that are most likely to be wrong", "reviewing")
+    discover = command("discover MODEL", "list the most likely missing facts", "reviewing")
+    for sub in (audit, discover):
+        sub.add_argument("--top", metavar="K", type=_count, default=100, help="how many (default: 100)")
+        sub.add_argument("--quiet", action="store_true", help="show no progress")
+    for sub in (rules, audit, discover):
+        sub.add_argument("--relation", action="append", metavar="NAME", help="only of this relation; may be repeated")
 
     vectors = command("vectors MODEL [NAME ...]", "print the vectors of some names, or of all")
     vectors.add_argument("names", metavar="NAME", nargs="*", help="default: all")
@@ -122,9 +145,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     for sub in (vectors, export):
         sub.add_argument("--of", choices=("entities", "relations"), default="entities", help="default: entities")
-    for sub in (predict, score, classify, vectors, profile):
+    for sub in (predict, score, classify, rules, audit, discover, vectors, profile):
         sub.add_argument("--out", metavar="FILE", help="write the table to a .tsv, .csv or .parquet file")
-    for sub in (predict, score, classify, vectors, export, profile):
+    for sub in (predict, score, classify, rules, audit, discover, vectors, export, profile):
         sub.add_argument("--overwrite", action="store_true", help="replace the file if it exists")
         sub.add_argument("--exact-names", action="store_true", help="do not guard names that look like formulas")
     for sub in (train, compare, read):

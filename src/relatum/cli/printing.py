@@ -4,7 +4,7 @@ import json
 import shlex
 import sys
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path
 from shutil import get_terminal_size
 from textwrap import fill, indent
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from relatum import Evaluation, Graph, Model
+    from relatum.evaluation.reliability import Reliability
     from relatum.tasks.classification import Classification
 
 DRAWN_CELLS = 4000
@@ -76,10 +77,15 @@ def frame(rows: "pd.DataFrame", exact: bool) -> None:
         sys.stdout.flush()
         notes(write_text(rows, sys.stdout.buffer, "\t", exact), stderr=True)
     elif rows.size <= DRAWN_CELLS:
-        table(list(rows.columns), rows.itertuples(index=False), numbers=2 if "holds" in rows else 1)
+        table(list(rows.columns), rows.itertuples(index=False), numbers=_figure_columns(rows))
     else:
         for row in chain([tuple(rows.columns)], rows.itertuples(index=False, name=None)):
             print(*(f"{cell:.6g}" if isinstance(cell, float) else printable(str(cell)) for cell in row), sep="\t")
+
+
+def _figure_columns(rows: "pd.DataFrame") -> int:
+    """How many columns at the end hold numbers or verdicts."""
+    return len(list(takewhile(lambda kind: kind.kind in "fiub", reversed(list(rows.dtypes)))))
 
 
 def vectors(rows: "pd.DataFrame") -> None:
@@ -173,11 +179,8 @@ def run(
 ) -> None:
     """What `train` prints. In a terminal, the notes on the graph stand above already, with the progress."""
     graph(model.graph, with_notes=quiet or not (sys.stdout.isatty() and sys.stderr.isatty()))
-    record, name = model.training, str(model.settings.model)
-    stop = f"; {_STOPS[record.stopped_by]}" if record.stopped_by in _STOPS else ""
-    kept = f"; kept epoch {record.kept_step / record.batches:.4g}" if record.kept_step < record.step else ""
-    length = f"{record.epochs:.4g} epoch{'' if record.epochs == 1 else 's'} in {record.seconds:.1f} s"
-    say(f"Trained {name} (dim {model.settings.dim}) for {length}{stop}{kept}", "bold")
+    name = str(model.settings.model)
+    _training(model)
     say()
     if result:
         evaluation(result, name)
@@ -185,8 +188,9 @@ def run(
         notes(["There are no held-out triples, so nothing was evaluated and the predictions are untested."])
     if len(examples):
         say()
-        say("Some new facts that the model suggests (scores rank; they are not probabilities):", "bold")
-        table(list(examples.columns), examples.itertuples(index=False), numbers=1)
+        say("Some new facts that the model suggests:", "bold")
+        examples = examples.dropna(axis="columns")
+        table(list(examples.columns), examples.itertuples(index=False), _figure_columns(examples))
     say()
     say(f"Saved to {out}. The folder holds all the graph's facts.", "bold")
     for head, relation, *_ in [*examples.itertuples(index=False), *model.graph.first(5)]:
@@ -194,6 +198,33 @@ def run(
             query = f"{flag('head', head)} {flag('relation', relation)}"
             say(f"Next: relatum predict {shlex.quote(str(out))} {query}{plugin_flag(plugin)}", whole=True)
             break
+
+
+def _training(model: "Model") -> None:
+    record, settings = model.training, model.settings
+    stop = f"; {_STOPS[record.stopped_by]}" if record.stopped_by in _STOPS else ""
+    kept = f"; kept epoch {record.kept_step / record.batches:.4g}" if record.kept_step < record.step else ""
+    length = f"{record.epochs:.4g} epoch{'' if record.epochs == 1 else 's'} in {record.seconds:.1f} s{stop}{kept}"
+    if not record.rules:
+        say(f"Trained {settings.model} (dim {settings.dim}) for {length}", "bold")
+        return
+    say(f"Trained {settings.model} in {record.total_seconds:.1f} s", "bold")
+    if settings.embeddings:
+        first, *others = settings.embeddings.split(",")
+        say(f"  Embedding: {first} (dim {settings.dim}) for {length}{''.join(f'; also {name}' for name in others)}")
+    paths, constants = record.rules["paths"], record.rules["constants"]
+    say(f"  Rules: {paths:,} of up to {counted(settings.path_length or 0, 'step')}, {constants:,} with constants")
+    if record.ranker:
+        say(f"  Ranker: learned from {record.ranker['triples']:,} {record.ranker['learned_from']}")
+
+
+def calibration(result: "Reliability") -> None:
+    rows = [(f"{each['rows']:,}", each["probability"], each["true"]) for each in result.bins]
+    table(["Rows", "Mean probability", "Share that is true"], rows, 3)
+    first = "" if result.error_of_first is None else f", and {result.error_of_first:.3f} for the first answers alone"
+    say(f"Calibration error {result.error:.3f}{first}.", "bold")
+    _protocol(f"Measured on {result.protocol['on']}.", result.protocol)
+    notes(result.notes)
 
 
 def plugin_flag(plugin: str | None) -> str:

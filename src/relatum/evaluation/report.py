@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import pandas as pd
+from torch import Tensor
 
 from relatum.evaluation.baseline import FrequencyBaseline
 from relatum.evaluation.held_out import HeldOut
@@ -105,15 +106,18 @@ def rules(filtered: bool, ties: Ties) -> dict[str, str]:
     return {"filter": "all known facts" if filtered else "none", "ties": _TIE_RULES[ties]}
 
 
-def rank_entities(scorer: Scorer, held: HeldOut, filtered: bool, ties: Ties) -> Evaluation:
-    """Rank the head and the tail of each triple among all entities."""
+def rank_entities(
+    scorer: Scorer, held: HeldOut, filtered: bool, ties: Ties, stored: Tensor | None = None
+) -> Evaluation:
+    """Rank the head and the tail of each triple among all entities, unless the ranks of all of them are `stored`."""
     graph, sizes, entities = held.graph, trained_sizes(held.graph), len(held.graph.entity_names)
-    triples = held.facts[held.chosen(len(held.facts))]
+    triples = held.facts[chosen := held.chosen(len(held.facts))]
     protocol, remarks = held.described(triples, len(held.facts), "ranked last")
     protocol |= {"task": "entities", "queries": "head and tail", "candidates": entities} | rules(filtered, ties)
     exam = Exam(triples, graph.ids() if filtered else triples[:0], sizes, entities, len(graph.relation_names))
     baseline = partial(_baseline, exam, graph.ids("train"), sizes, ties)
-    return Evaluation(exam.ranks(scorer.rank, ties), protocol, remarks, baseline, graph, triples)
+    ranks = exam.ranks(scorer.rank, ties) if stored is None else stored.numpy()[chosen]
+    return Evaluation(ranks, protocol, remarks, baseline, graph, triples)
 
 
 def _baseline(exam: Exam, train: Ids, sizes: Sizes, ties: Ties) -> Metrics:

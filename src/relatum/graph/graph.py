@@ -27,6 +27,13 @@ class Facts:
     def __len__(self) -> int:
         return len(self.ids)
 
+    @classmethod
+    def join(cls, pieces: "list[Facts]") -> "Facts":
+        """Where only some have weights, the others' are 1."""
+        weights = [np.ones(len(each), np.float32) if each.weights is None else each.weights for each in pieces]
+        is_weighted = any(each.weights is not None for each in pieces)
+        return cls(np.concatenate([each.ids for each in pieces]), np.concatenate(weights) if is_weighted else None)
+
     def where(self, mask: NDArray[np.bool_]) -> "Facts":
         """The chosen facts, with their weights."""
         return Facts(self.ids.compress(mask, axis=0), None if self.weights is None else self.weights[mask])

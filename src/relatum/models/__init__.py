@@ -37,13 +37,20 @@ MODELS: Models = {
     )
     for model in family
 }
-DEFAULT = ComplEx.name
+HYBRIDS = {
+    "auto": "Embeddings and mined rules, joined by a small ranker that learns from held-out facts.",
+    "rules": "Mined path rules and rules with constants, without any embedding.",
+}
+DEFAULT = "auto"
 
 
 def model_named(name: str, own: Models | None = None) -> type[ScoringModel]:
     """`own` are a user's own models."""
     every = {**MODELS, **(own or {})}
     if name not in every:
-        hint = did_you_mean(name, every) or f" The models are: {', '.join(every)}."
+        if name in HYBRIDS:
+            raise RelatumError(f"{name} has no scoring formula, so it cannot be used here. Name an embedding model.")
+        names = [*HYBRIDS, *every]
+        hint = did_you_mean(name, names) or f" The models are: {', '.join(names)}."
         raise RelatumError(f"There is no model {name!r}.{hint}")
     return every[name]

@@ -49,6 +49,9 @@ class Embedding(nn.Module):
         table = Table(*(torch.empty(count, make(0).shape[1]) if blank else make(count) for make, count in makers))
         return cls(table, model, known.sizes, known.reciprocal)
 
+    def scorer(self) -> "EmbeddingScorer":
+        return EmbeddingScorer(self)
+
     def relation_ids(self, queries: Queries) -> Tensor:
         """Which of the encoder's relation rows each query reads."""
         return queries.slots(self.sizes.relations) if self.reciprocal else queries.relation
@@ -96,6 +99,22 @@ class EmbeddingScorer:
         key = rows_of(self._search.key, ids)
         return self._batched(queries, lambda match, rows: [match.metric.shared(match.query, key)])[0]
 
+    def rows(self, queries: Queries) -> Tensor:
+        if self.embedding.per_relation:
+            return self._by_relation(queries, lambda match, rows: [match.shared(self.entities)])[0]
+        return self._batched(queries, lambda match, rows: [match.metric.shared(match.query, self._search.key)])[0]
+
+    @torch.no_grad()
+    def reverse(self, queries: Queries, candidates: Tensor) -> Tensor:
+        """As `own`, but with each triple scored from its other side. Zero where that is costly or says nothing new."""
+        embedding, model = self.embedding, self.embedding.model
+        if not embedding.reciprocal or embedding.is_grouped or not hasattr(model, "head_query"):
+            return torch.zeros(candidates.shape)
+        turned = queries._replace(for_head=~queries.for_head).to(self.device)
+        relations = embedding.relations(self.relations, embedding.relation_ids(turned))
+        query = model.head_query(self.entities[turned.entity], *relations.spread(relations.which))
+        return model.metric.own(query, self._search.key, candidates.to(self.device)).cpu()
+
     def rank(self, queries: Queries, targets: Tensor, skipped: Lists) -> Standing:
         ids, lists = targets.to(self.device), skipped.to(self.device)
         return Standing(
@@ -133,7 +152,7 @@ class EmbeddingScorer:
         for rows in batches:
             batch = queries.rows(rows)
             results.append(work(self.embedding.match(batch, self.entities[batch.entity], self.relations), rows))
-        joined = [torch.cat(pieces) for pieces in zip(*results, strict=True)]
+        joined = [torch.cat(pieces) if len(pieces) > 1 else pieces[0] for pieces in zip(*results, strict=True)]
         places = torch.cat(batches).argsort() if self.embedding.is_grouped else slice(None)
         return [each[places].cpu() for each in joined]
 

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from relatum.kernels.backend import Best, Standing
 from relatum.kernels.lists import Lists
+from relatum.models.known import Sizes
 
 
 class Queries(NamedTuple):
@@ -33,6 +34,18 @@ class Queries(NamedTuple):
         """A number for each relation and side: the relation's id for a tail query, `relations` more for a head one."""
         return self.relation + relations * self.for_head
 
+    def distinct(self, sizes: Sizes) -> tuple["Queries", Tensor]:
+        """Each query once, in the order of the slots; and which of them each one is."""
+        codes, which = (self.slots(sizes.relations) * sizes.entities + self.entity).unique(return_inverse=True)
+        slots = codes // sizes.entities
+        return Queries(codes % sizes.entities, slots % sizes.relations, slots >= sizes.relations), which
+
+    def triples(self, answers: Tensor) -> Tensor:
+        """Head, relation and tail along a new last dimension."""
+        heads = torch.where(self.for_head, answers, self.entity)
+        tails = torch.where(self.for_head, self.entity, answers)
+        return torch.stack([heads, self.relation.expand_as(heads), tails], -1)
+
 
 class Scorer(Protocol):
     """Scores entities as the answers to queries; higher is better. Tensors come and go on the CPU."""
@@ -42,6 +55,9 @@ class Scorer(Protocol):
 
     def shared(self, queries: Queries, candidates: Tensor) -> Tensor:
         """Scores (queries, n) of the same `candidates` for every query."""
+
+    def rows(self, queries: Queries) -> Tensor:
+        """Scores (queries, entities) of all entities, for a few queries. The caller may change them."""
 
     def rank(self, queries: Queries, targets: Tensor, skipped: Lists) -> Standing:
         """Where each target stands among all other entities, less those in its query's list."""

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from relatum.graph.graph import Facts, Graph, Ids
+from relatum.graph.keys import among_rows
 from relatum.models.known import Sizes
 
 
@@ -45,6 +46,12 @@ def trained_sizes(graph: Graph) -> Sizes:
 def is_trained(triples: Ids, sizes: Sizes) -> np.typing.NDArray[np.bool_]:
     """For each head, relation and tail: whether the model has a vector for it."""
     return triples < np.array([sizes.entities, sizes.relations, sizes.entities])
+
+
+def usable_facts(graph: Graph) -> Ids:
+    """The training facts, and then the held-out ones that are new and whose names have vectors."""
+    train, held = graph.ids("train"), np.unique(np.concatenate([graph.ids("valid"), graph.ids("test")]), axis=0)
+    return np.concatenate([train, held[is_trained(held, trained_sizes(graph)).all(1) & ~among_rows(held, train)]])
 
 
 def unseen_names(graph: Graph, triples: Ids, sizes: Sizes) -> list[str]:

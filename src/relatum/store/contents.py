@@ -33,6 +33,8 @@ class Saved:
     """How the run went, as JSON values."""
     checkpoint: Mapping[str, Tensor] = field(default_factory=dict)
     """What it takes to continue the run."""
+    fitted: Mapping[str, Tensor] = field(default_factory=dict)
+    """What comes of the held-out facts: the calibration, and the weights and ranks from before a fold."""
 
     def write(self, folder: Path) -> None:
         graph = self.graph
@@ -57,7 +59,7 @@ class Saved:
         for name, table in tables.items():
             with (folder / f"{name}.parquet").open("wb") as file:
                 pq.write_table(table, file, use_dictionary=False)
-        for name, tensors in {"weights": self.weights, "checkpoint": self.checkpoint}.items():
+        for name, tensors in {"weights": self.weights, "checkpoint": self.checkpoint, "fitted": self.fitted}.items():
             if tensors:
                 _write_tensors(tensors, folder / f"{name}.safetensors", like=folder / "model.json")
         checksums = {path.name: checksum(path) for path in sorted(folder.iterdir())}
@@ -140,4 +142,5 @@ def _read(folder: Path, checkpoint: bool) -> Saved:
         load_file(intact("weights.safetensors")),
         described["training"],
         load_file(intact(state.name)) if checkpoint and state.exists() else {},
+        load_file(intact("fitted.safetensors")) if "fitted.safetensors" in checksums else {},
     )

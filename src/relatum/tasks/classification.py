@@ -15,11 +15,11 @@ from relatum.evaluation.held_out import HeldOut
 from relatum.evaluation.report import as_records
 from relatum.graph.graph import Ids
 from relatum.graph.reading import Rows
-from relatum.models.scorer import Queries, Scorer
+from relatum.models.scorer import Queries
 from relatum.models.vocabulary import is_trained
 from relatum.tasks.classifier import Classifier, Numbers, Thresholds, Truth
 from relatum.tasks.prediction import Predictor
-from relatum.tasks.questions import Questions, scored_frame
+from relatum.tasks.questions import Questions, triple_frame
 
 Z = 1.959964
 """The normal quantile of a 95% interval."""
@@ -108,14 +108,17 @@ class Classification(Verdicts):
         }
 
 
-def verdict_frame(scorer: Scorer, questions: Questions, rows: Rows, unknown: Literal["error", "nan"]) -> pd.DataFrame:
+def verdict_frame(
+    classifier: Classifier, questions: Questions, rows: Rows, unknown: Literal["error", "nan"]
+) -> pd.DataFrame:
     """Each row's names, how far it stands above its relation's threshold, and whether it does."""
-    columns = (rows.head, rows.relation, rows.tail)
-    margins = questions.score(scorer, rows, "tail", unknown).numpy()  # Which checks the names.
-    seen, classifier = ~np.isnan(margins), Classifier(scorer, questions.predictor.graph)
-    triples = np.stack([names.find(column).numpy() for names, column in zip(questions.names, columns, strict=True)], 1)
-    margins[seen] = classifier.scores(triples[seen]) - classifier.thresholds.values[triples[seen, 1]]
-    return scored_frame(columns, margins).rename(columns={"score": "margin"}).assign(holds=margins > 0)
+
+    def margin(triples: torch.Tensor) -> torch.Tensor:
+        ids = triples.numpy()
+        return torch.from_numpy(classifier.scores(ids) - classifier.thresholds.values[ids[:, 1]]).float()
+
+    margins = questions.rated(rows, unknown, margin).numpy()
+    return triple_frame((rows.head, rows.relation, rows.tail), {"margin": margins, "holds": margins > 0})
 
 
 def classify_held_out(classifier: Classifier, held: HeldOut) -> Classification:

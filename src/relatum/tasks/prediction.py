@@ -89,14 +89,12 @@ class Predictor:
             kept &= best.ids != queries.entity[:, None]
             kept &= kept.cumsum(1) <= top
         question, place = kept.nonzero().T
-        return Found(
-            question, _triples(queries.rows(question), best.ids[question, place]), best.scores[question, place]
-        )
+        return Found(question, queries.rows(question).triples(best.ids[question, place]), best.scores[question, place])
 
     def _listed(self, scorer: Scorer, queries: Queries, wanted: Wanted, candidates: Tensor) -> Iterator[Found]:
         for rows in _batches(len(queries.entity), len(candidates)):
             batch = queries.rows(rows)
-            triples = _triples(Queries(*(column[:, None] for column in batch)), candidates)
+            triples = Queries(*(column[:, None] for column in batch)).triples(candidates)
             yield self._choose(rows, triples, scorer.shared(batch, candidates), wanted)
 
     def relations(self, scorer: Scorer, heads: Tensor, tails: Tensor, wanted: Wanted) -> Found:
@@ -153,9 +151,3 @@ class Predictor:
 def _batches(questions: int, answers: int) -> Iterator[Tensor]:
     size = max(1, SCORES // max(1, answers))
     return (torch.arange(start, min(start + size, questions)) for start in range(0, questions, size))
-
-
-def _triples(queries: Queries, answers: Tensor) -> Tensor:
-    heads = torch.where(queries.for_head, answers, queries.entity)
-    tails = torch.where(queries.for_head, queries.entity, answers)
-    return torch.stack([heads, queries.relation.expand_as(heads), tails], -1)

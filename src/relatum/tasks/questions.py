@@ -1,9 +1,8 @@
 """Predictions and scores by name."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import torch
@@ -35,7 +34,7 @@ class Questions:
 
     def predict(
         self, scorer: Scorer, given: tuple[Given, ...], wanted: Wanted, candidates: Given, limit: float | None
-    ) -> pd.DataFrame:
+    ) -> Found:
         """`given` holds the head, the relation and the tail: each a name, a list of names, or None."""
         ids = [
             None if each is None else names.require(listed(each)) for names, each in zip(self.names, given, strict=True)
@@ -44,16 +43,16 @@ class Questions:
         if not missing:
             raise RelatumError("Leave out the head, the relation or the tail. To rate a whole triple, use score.")
         if len(missing) > 1:
-            return self.frame(self._search(scorer, ids, self._among(wanted, candidates, 0), limit))
+            return self._search(scorer, ids, self._among(wanted, candidates, 0), limit)
         lengths = {len(each) for each in ids if each is not None}
         if len(lengths - {1}) > 1:
             raise RelatumError(
                 f"Lists of names are paired up, but have the lengths {sorted(lengths)}. Make them equal."
             )
         columns = torch.broadcast_tensors(*(torch.tensor([-1]) if each is None else each for each in ids))
-        return self.frame(self._complete(scorer, torch.stack(columns, 1), wanted, candidates))
+        return self._complete(scorer, torch.stack(columns, 1), wanted, candidates)
 
-    def predict_rows(self, scorer: Scorer, rows: Rows, wanted: Wanted, candidates: Given) -> pd.DataFrame:
+    def predict_rows(self, scorer: Scorer, rows: Rows, wanted: Wanted, candidates: Given) -> Found:
         """Each row lacks one of its three names."""
         columns = (rows.head, rows.relation, rows.tail)
         blanks = torch.stack([torch.tensor(column.is_null().to_numpy(zero_copy_only=False)) for column in columns], 1)
@@ -63,23 +62,29 @@ class Questions:
             )
         ids = self._find(columns)
         self._require((ids >= 0) | blanks, columns, "")
-        return self.frame(self._complete(scorer, ids, wanted, candidates))
+        return self._complete(scorer, ids, wanted, candidates)
 
     def score(self, scorer: Scorer, rows: Rows, side: str, unknown: Literal["error", "nan"]) -> Tensor:
-        for name, value, allowed in (("side", side, ("tail", "head")), ("unknown", unknown, ("error", "nan"))):
-            if value not in allowed:
-                raise RelatumError(f"{name} must be {' or '.join(map(repr, allowed))}, but it is {value!r}.")
+        if side not in ("tail", "head"):
+            raise RelatumError(f"side must be 'tail' or 'head', but it is {side!r}.")
+        return self.rated(rows, unknown, lambda triples: self.predictor.score(scorer, triples, side == "head"))
+
+    def rated(self, rows: Rows, unknown: Literal["error", "nan"], rate: Callable[[Tensor], Tensor]) -> Tensor:
+        """What `rate` gives for the ids of each row."""
+        if unknown not in ("error", "nan"):
+            raise RelatumError(f"unknown must be 'error' or 'nan', but it is {unknown!r}.")
         columns = (rows.head, rows.relation, rows.tail)
         ids = self._find(columns)
         if unknown == "error":
             self._require(ids >= 0, columns, " To leave such rows unscored, pass --unknown nan (unknown='nan').")
-        scores, usable = torch.full((len(ids),), torch.nan), (ids >= 0).all(1)
-        scores[usable] = self.predictor.score(scorer, ids[usable], side == "head")
-        return scores
+        values, usable = torch.full((len(ids),), torch.nan), (ids >= 0).all(1)
+        values[usable] = rate(ids[usable])
+        return values
 
-    def frame(self, found: Found) -> pd.DataFrame:
+    def frame(self, found: Found, probabilities: Tensor | None = None) -> pd.DataFrame:
         columns = [names.names.take(ids) for names, ids in zip(self.names, found.triples.numpy().T, strict=True)]
-        return scored_frame(columns, found.scores.numpy())
+        more = {} if probabilities is None else {"probability": probabilities.numpy()}
+        return triple_frame(columns, {"score": found.scores.numpy()} | more)
 
     def _find(self, columns: tuple[pa.Array, ...]) -> Tensor:
         return torch.stack([names.find(column) for names, column in zip(self.names, columns, strict=True)], 1)
@@ -132,9 +137,9 @@ class Questions:
         return self.predictor.overall(scorer, asked, relations, tails is not None, wanted)
 
 
-def scored_frame(columns: Iterable[pa.Array], scores: NDArray[np.float32]) -> pd.DataFrame:
-    """Head, relation, tail and score."""
-    frame: pd.DataFrame = pa.table([*columns, scores], names=[*ROLES, "score"]).to_pandas(use_threads=False)
+def triple_frame(names: Iterable[pa.Array], figures: dict[str, NDArray[Any]]) -> pd.DataFrame:
+    """Head, relation and tail, and then the figures."""
+    frame: pd.DataFrame = pa.table([*names, *figures.values()], names=[*ROLES, *figures]).to_pandas(use_threads=False)
     return frame
 
 

@@ -9,7 +9,7 @@ from relatum.errors import RelatumError
 from relatum.models import MODELS
 from relatum.models.base import ScoringModel
 from relatum.models.known import Sizes
-from relatum.settings import Settings
+from relatum.settings import HYBRID_SETTINGS, Settings
 
 ADAM_RATE = 0.005
 """A model's default rate is for Adagrad. This stands in for it under Adam."""
@@ -111,7 +111,7 @@ def _decide_stopping(
 def _unused(kind: type[ScoringModel], chosen: dict[str, Any]) -> dict[str, str]:
     """The settings that this run would not read, each with the reason."""
     others = {name for other in MODELS.values() for name in other.own_settings()} - kind.own_settings().keys()
-    unused = dict.fromkeys(others, f"the model is {chosen['model']}")
+    unused = dict.fromkeys([*others, *HYBRID_SETTINGS], f"the model is {chosen['model']}")
     for name, decider, idle in (
         ("negatives", "sampling", chosen["sampling"] == "all"),
         ("margin", "loss", chosen["loss"] == "softmax"),

@@ -23,6 +23,11 @@ def _adam(gradient: Tensor, rate: Tensor, weight: Tensor, mean: Tensor, squares:
     return weight - rate * mean * (squares + 1e-16).rsqrt(), mean, squares
 
 
+def adam_rate(rate: float, step: int) -> float:
+    """What Adam's rule takes as its rate in the step with this number, counted from 1."""
+    return rate * math.sqrt(1 - MEMORY**step) / (1 - MOMENTUM**step)
+
+
 RULES = {"adagrad": Rule(_adagrad, lazy=True), "adam": Rule(_adam, lazy=False)}
 
 
@@ -51,7 +56,7 @@ class Optimizer:
 
     def set_rate(self, rate: float, step: int) -> None:
         """For the step with this number, counted from 1."""
-        self.rate.fill_(rate * math.sqrt(1 - MEMORY**step) / (1 - MOMENTUM**step) if self.name == "adam" else rate)
+        self.rate.fill_(adam_rate(rate, step) if self.name == "adam" else rate)
 
     def step(self) -> None:
         """Apply the gradients, and drop them."""

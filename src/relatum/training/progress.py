@@ -1,8 +1,8 @@
 """Where a run stands, and how that is shown."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from relatum.text import printable
@@ -37,6 +37,33 @@ class Record:
     """How many validation triples a check ranks; 0 if none is made."""
     stopped_by: str | None = None
     """The setting that ended the run: epochs, steps, time or patience. None while it is unfinished."""
+    embeddings: list[dict[str, Any]] = field(default_factory=list)
+    """The settings of each embedding of `auto` after the first."""
+    rules: dict[str, int] | None = None
+    """How many of each kind were mined."""
+    ranker: dict[str, Any] | None = None
+    """What it learned from, and the MRR there of its members and of each part alone."""
+    calibration: dict[str, Any] | None = None
+    """What that learned from."""
+    folded: int = 0
+    """How many held-out facts the model took in after it was tested."""
+    stages: dict[str, float] = field(default_factory=dict)
+    """The seconds of each stage after the first embedding's steps."""
+
+    def reopened(self) -> "Record":
+        """As it was at the last step."""
+        return replace(
+            self, stopped_by=None, embeddings=[], rules=None, ranker=None, calibration=None, folded=0, stages={}
+        )
+
+    @property
+    def total_seconds(self) -> float:
+        return self.seconds + sum(self.stages.values())
+
+    @property
+    def validation_uses(self) -> list[str]:
+        uses = {"choosing when to stop and which weights to keep": self.checks, "fitting the ranker": self.ranker}
+        return [use for use, is_done in (uses | {"calibrating probabilities": self.calibration}).items() if is_done]
 
     @property
     def epochs(self) -> float:
@@ -99,3 +126,16 @@ def progress_display(title: str, notes: Iterable[str], enabled: bool) -> Iterato
             bar.update(task, completed=done, total=size, description=record.status())
 
         yield draw
+
+
+@contextmanager
+def status(title: str, enabled: bool) -> Iterator[None]:
+    """In a terminal or a notebook, what is being done, for as long as that lasts."""
+    if not enabled:
+        yield
+        return
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    with console.status(title) if console.is_terminal or console.is_jupyter else nullcontext():
+        yield

@@ -2,22 +2,25 @@
 
 import math
 import time
-from dataclasses import asdict, replace
+from collections.abc import Callable
 
 import numpy as np
 from torch import Tensor
 
 from relatum.evaluation.ranking import Exam, Metrics
 from relatum.graph.graph import Graph
-from relatum.models.embedding import Embedding, EmbeddingScorer
+from relatum.models.embedding import Embedding
 from relatum.store.contents import Saved
-from relatum.store.folder import Writer
 from relatum.training.process import deferred_stop
 from relatum.training.progress import Record, Show
 from relatum.training.trainer import Trainer
 
 SAVE_SECONDS, SAVE_COST = 2.0, 30
 """Checkpoints are this many seconds apart at least, and this many times as long as writing one takes."""
+
+Tensors = dict[str, Tensor]
+Save = Callable[[Tensors, Record, Tensors], None]
+"""Stores an unfinished run's weights, record and checkpoint."""
 
 
 class Validator:
@@ -29,19 +32,21 @@ class Validator:
         self.exam = Exam(triples, graph.ids(), embedding.sizes, len(graph.entity_names), len(graph.relation_names))
 
     def mrr(self) -> float:
-        return Metrics(self.exam.ranks(EmbeddingScorer(self.embedding).rank)).mrr
+        return Metrics(self.exam.ranks(self.embedding.scorer().rank)).mrr
 
 
 class Run:
     """The clock decides when checkpoints are written and where a time budget ends, and nothing else."""
 
-    def __init__(self, trainer: Trainer, graph: Graph, writer: Writer | None) -> None:
+    def __init__(self, trainer: Trainer, graph: Graph, save: Save | None) -> None:
         settings = trainer.settings
-        self.trainer, self.graph, self.settings, self.writer = trainer, graph, settings, writer
+        self.trainer, self.settings, self.save = trainer, settings, save
         self.validator = Validator(graph, trainer.result, settings.seed or 0) if settings.check_every else None
         self.record.valid_triples = self.validator.triples if self.validator else 0
         self.best: dict[str, Tensor] = {}
         """The weights of the best scheduled check."""
+        self.leftover: Tensors = {}
+        """The checkpoint of a finished run that a higher limit could continue."""
         self._budget = float(settings.time) if settings.time is not None else None
         self._next_save = 0.0
         self._reserve = 0.0
@@ -52,7 +57,7 @@ class Run:
         return self.trainer.record
 
     def restore(self, saved: Saved) -> None:
-        self.trainer.restore(saved.checkpoint, replace(Record(**saved.training), stopped_by=None))
+        self.trainer.restore(saved.checkpoint, Record(**saved.training).reopened())
         if self.record.best:
             apart = {
                 name.removeprefix("best."): each for name, each in saved.checkpoint.items() if name.startswith("best.")
@@ -61,11 +66,11 @@ class Run:
         self._budget = None
 
     def finish(self, show: Show) -> Embedding:
-        """Train until a limit is reached, save the result if there is a writer, and return it."""
+        """Train until a limit is reached. If that took long, the state at the limit is saved before more is done."""
         record, trainer = self.record, self.trainer
         read_every = 16 if trainer.device.type == "cpu" else record.batches
         origin = None
-        with deferred_stop(self.writer is not None) as stop:
+        with deferred_stop(self.save is not None) as stop:
             while not (reason := self._reason_to_stop()):
                 trainer.advance()
                 if origin is None or record.step % read_every == 0:
@@ -76,8 +81,8 @@ class Run:
                     self._check(self.validator)
                 record.seconds = time.perf_counter() - origin
                 show(record, min(self._limits().values(), default=None))
-                if self.writer and not self._reason_to_stop() and (stop.asked or self._save_is_due()):
-                    self._checkpoint()
+                if self.save and (stop.asked or self._save_is_due()):
+                    self._checkpoint(self.save)
                     stop.obey()
             return self._conclude(reason)
 
@@ -109,14 +114,16 @@ class Run:
     def _save_is_due(self) -> bool:
         """The first checkpoint comes after the first epoch, or sooner if that is long."""
         record = self.record
+        if self._reason_to_stop():
+            return record.seconds > 10 * SAVE_SECONDS
         if not self._next_save:
             return record.step % record.batches == 0 or record.seconds > 10 * SAVE_SECONDS
         return record.seconds >= self._next_save
 
-    def _checkpoint(self) -> None:
+    def _checkpoint(self, save: Save) -> None:
         started = time.perf_counter()
         self.trainer.settle()
-        self._save(self._keep(None), self.trainer.checkpoint())
+        save(self._keep(None), self.record, self.trainer.checkpoint())
         self._next_save = self.record.seconds + max(SAVE_SECONDS, SAVE_COST * (time.perf_counter() - started))
 
     def _keep(self, latest_mrr: float | None) -> dict[str, Tensor]:
@@ -135,13 +142,8 @@ class Run:
         record.stopped_by = reason
         unchecked = record.checks and record.checks[-1]["step"] < record.step
         weights = self._keep(self.validator.mrr() if self.validator and unchecked else None)
-        checkpoint = trainer.checkpoint() if reason in ("epochs", "steps") else {}
-        if checkpoint and weights is not self.best:
-            checkpoint |= {f"best.{name}": weight for name, weight in self.best.items()}
-        self._save(weights, checkpoint)
+        if self.save and reason in ("epochs", "steps"):
+            state = trainer.checkpoint() | {f"best.{name}": weight for name, weight in self.best.items()}
+            self.leftover = {name: each.clone() for name, each in state.items()} if weights is self.best else state
         trainer.result.load_state_dict(weights)
         return trainer.result.eval()
-
-    def _save(self, weights: dict[str, Tensor], checkpoint: dict[str, Tensor]) -> None:
-        if self.writer:
-            self.writer.commit(Saved(self.graph, self.settings, weights, asdict(self.record), checkpoint).write)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,29 +10,27 @@ import numpy as np
 import torch
 
 from relatum.errors import RelatumError
+from relatum.evaluation.answers import Answers
+from relatum.evaluation.calibrating import affordable, seen
+from relatum.evaluation.calibration import Calibration, Judge
 from relatum.graph.graph import Graph
 from relatum.graph.types import with_inferred_types
-from relatum.models import DEFAULT, MODELS, Models, model_named
-from relatum.models.base import ScoringModel
+from relatum.models import DEFAULT, HYBRIDS, Models, model_named
 from relatum.models.embedding import Embedding
-from relatum.models.known import Known
 from relatum.models.vocabulary import is_trained, trained_first, trained_sizes, unseen_names
 from relatum.settings import Settings
 from relatum.store import contents
 from relatum.store.contents import Saved
 from relatum.store.folder import Writer, current, damaged
+from relatum.training import plan
 from relatum.training.defaults import complete
+from relatum.training.hybrid import Stages
+from relatum.training.lessons import lessons_of
 from relatum.training.process import reused_memory, seeded
-from relatum.training.progress import Record, progress_display
-from relatum.training.run import Run
+from relatum.training.progress import Record, progress_display, status
+from relatum.training.run import Run, Tensors
+from relatum.training.trained import Trained, calibrated, require_kinds, restored
 from relatum.training.trainer import Trainer
-
-
-class Trained(NamedTuple):
-    graph: Graph
-    settings: Settings
-    module: Embedding
-    record: Record
 
 
 class Output(NamedTuple):
@@ -51,7 +49,8 @@ def train(
 
     `own` are the user's own models, by name.
     """
-    kind = model_named(settings.model or DEFAULT, own)
+    if (name := settings.model or DEFAULT) not in HYBRIDS:
+        model_named(name, own)
     if output.resume and (output.path is None or output.overwrite):
         raise RelatumError("To resume, give the run's folder as out, and leave overwrite off.")
     writer = None if output.path is None else Writer(output.path, replace=output.resume or output.overwrite)
@@ -64,65 +63,88 @@ def train(
             current(writer.path)  # Says so if there is no run to resume, before the writer makes a folder.
             stack.enter_context(writer)
             saved = contents.read(writer.path, checkpoint=True)
-            kind, graph, settings = _kind_of(saved, own, writer.path), saved.graph, _continued(saved, settings)
+            require_kinds(saved, own, writer.path)
+            graph, settings = saved.graph, _continued(saved, settings)
             if read and not _same_facts(_prepared(read(), settings), graph):
                 raise RelatumError(f"The data differs from what {writer.path} was trained on. Train a new model on it.")
             if not saved.checkpoint:
                 return _finished(saved, settings, own, device, writer.path)
         else:
             assert read is not None
-            graph = _prepared(read(), settings)
-            settings = complete(kind, settings, trained_sizes(graph), len(graph.ids("valid")) > 0, device)
-            if kind.reads_types and graph.types is None:
-                graph = with_inferred_types(graph, settings.seed or 0)
+            graph, settings = _decided(read(), replace(settings, model=name), own, device)
+            if writer:
+                stack.enter_context(writer)
 
         if device.type == "cuda":
             stack.enter_context(torch.cuda.device(device))
         stack.enter_context(seeded(settings.seed or 0, device))
         stack.enter_context(reused_memory())
-        run = Run(Trainer(kind, graph, settings, device), graph, writer)
-        if writer and saved:
-            try:
-                run.restore(saved)
-            except (KeyError, TypeError, RuntimeError) as error:
-                raise damaged(writer.path, error) from error
-        elif writer:
-            stack.enter_context(writer)
-        show = stack.enter_context(progress_display(f"Training {settings.model}", graph.notes, output.progress))
-        return Trained(graph, settings, run.finish(show), run.record)
+        trained, checkpoint = _run(graph, settings, own, device, writer, saved, output.progress)
+        if writer:
+            writer.commit(replace(trained.saved(), checkpoint=checkpoint).write)
+        return trained
 
 
-def restored(saved: Saved, own: Models, path: Path, device: torch.device) -> Trained:
-    """The model that was saved."""
-    kind, known = (
-        _kind_of(saved, own, path),
-        Known(saved.graph, trained_sizes(saved.graph), bool(saved.settings.reciprocal)),
-    )
-    try:
-        with torch.random.fork_rng([]):
-            module = Embedding.build(kind, saved.settings, known, blank=True)
-        if any(weight.dtype != saved.weights[name].dtype for name, weight in module.state_dict().items()):
-            raise ValueError("a weight has the wrong type")
-        module.load_state_dict(saved.weights, assign=True)
-        record = Record(**saved.training)
-    except (LookupError, TypeError, ValueError, RuntimeError) as error:
-        if kind.name in own:
-            raise RelatumError(
-                f"The weights in {path} do not fit {kind.__name__}. Give the class as it was when they were trained."
-            ) from error
-        raise damaged(path, error) from error
-    return Trained(saved.graph, saved.settings, module.to(device).eval(), record)
+def _decided(data: Graph, settings: Settings, own: Models, device: torch.device) -> tuple[Graph, Settings]:
+    """The graph as it is trained on and saved, and the complete settings."""
+    graph, name = _prepared(data, settings), str(settings.model)
+    if name == "rules" and (unused := plan.unused_by_rules(settings)):
+        graph = graph.noting(f"The model rules has no embedding, so it does not use {', '.join(unused)}.")
+    if name in HYBRIDS:
+        lessons = lessons_of(graph, settings.seed or 0).graph
+        settings = plan.planned(settings, lessons, own, device, may_fold=data.split_by is None)
+    else:
+        settings = complete(model_named(name, own), settings, trained_sizes(graph), len(graph.ids("valid")) > 0, device)
+    names = [each for each in (settings.embeddings or name).split(",") if each not in HYBRIDS]
+    if graph.types is None and any(model_named(each, own).reads_types for each in names):
+        graph = with_inferred_types(graph, settings.seed or 0)
+    return graph, settings
 
 
-def _kind_of(saved: Saved, own: Models, path: Path) -> type[ScoringModel]:
-    """A saved model holds a name, and never chooses what is imported."""
-    name = str(saved.settings.model)
-    if name not in {**MODELS, **own}:
-        raise RelatumError(
-            f"{path} holds a model {name!r}, which this relatum lacks. If it is your own, name its file with --plugin, "
-            "or hand its class to load. Otherwise upgrade relatum."
-        )
-    return model_named(name, own)
+def _run(
+    graph: Graph,
+    settings: Settings,
+    own: Models,
+    device: torch.device,
+    writer: Writer | None,
+    saved: Saved | None,
+    progress: bool,
+) -> tuple[Trained, Tensors]:
+    """Also returns the checkpoint to keep. Only the first embedding has one; what follows it is done anew."""
+
+    def save(weights: Tensors, record: Record, checkpoint: Tensors) -> None:
+        assert writer is not None
+        writer.commit(Saved(graph, settings, weights, asdict(record), checkpoint).write)
+
+    stages, run = None, None
+    if settings.model in HYBRIDS:
+        stages = Stages(graph, lessons_of(graph, settings.seed or 0), settings, own, device, progress)
+    with progress_display(f"Training {settings.model}", graph.notes, progress) as show:
+        if first := plan.first_embedding(settings):
+            lessons = stages.lessons.graph if stages else graph
+            trainer = Trainer(model_named(str(first.model), own), lessons, first, device)
+            run = Run(trainer, lessons, save if writer else None)
+            if stages:
+                run.record.step_limit = plan.step_limit(settings, first, trained_sizes(lessons), is_first=True)
+            if writer and saved:
+                try:
+                    run.restore(saved)
+                except (KeyError, TypeError, RuntimeError) as error:
+                    raise damaged(writer.path, error) from error
+            run.finish(show)
+    if stages:
+        return stages.finish(run), run.leftover if run else {}
+    assert run is not None
+    with status("Calibrating", progress):
+        calibration = calibration_of(run.trainer.result, graph, run.record)
+    return Trained(graph, settings, run.trainer.result, run.record, calibration), run.leftover
+
+
+def calibration_of(module: Embedding, graph: Graph, record: Record) -> Calibration | None:
+    sizes = module.sizes
+    triples = seen(graph.ids("valid"), sizes)[: affordable(sizes, module.model.check_size(sizes) // 10)]
+    judge = Judge(module.scorer(), Answers(graph.ids("train"), sizes.entities, sizes.relations), sizes)
+    return calibrated(judge, graph, triples, record, "validation triples")
 
 
 def _prepared(graph: Graph, settings: Settings) -> Graph:

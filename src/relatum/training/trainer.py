@@ -44,7 +44,8 @@ class Trainer:
             with torch.random.fork_rng([]):
                 self.result = Embedding.build(kind, settings, self.known, blank=True).to(device)
             self._blend(1)
-        self.objective = Objective(self.embedding, graph.parts["train"], settings, device)
+        self.facts = graph.parts["train"]
+        self.objective = Objective(self.embedding, self.facts, settings, device)
         self.optimizer = Optimizer(self.chosen["optimizer"], self.embedding)
         self.batch_size = min(self.chosen["batch_size"], len(self.objective))
         self.step = step_for(self.objective, self.optimizer, self.batch_size)
@@ -135,6 +136,13 @@ class Trainer:
         if self.device.type != "cpu":
             generators[f"random.{self.device.type}"] = torch.get_device_module(self.device).get_rng_state(self.device)
         return self._tensors() | generators
+
+    def take_over(self, other: "Trainer") -> None:
+        """Start from another's result, with its optimiser's state."""
+        self.embedding.load_state_dict(other.result.state_dict())
+        self._blend(1)
+        for name, tensor in self.optimizer.state.items():
+            tensor.copy_(other.optimizer.state[name])
 
     def restore(self, checkpoint: Mapping[str, Tensor], record: Record) -> None:
         self.record = record

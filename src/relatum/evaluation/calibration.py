@@ -1,0 +1,108 @@
+"""From scores to probabilities: normalise each side's score within its query, and join both by logistic regression."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from relatum.evaluation.answers import Answers
+from relatum.evaluation.ranking import require_finite
+from relatum.kernels.rowwise import log_sum_exp
+from relatum.models.known import Sizes
+from relatum.models.rows import read_rows
+from relatum.models.scorer import Queries, Scorer
+
+_KNOTS = torch.tensor([-60, -10, -6, -4, -2.5, -1, 0, 1.5, 3, 12])
+_RAW_KNOTS = torch.tensor([-60, -3, -1.5, -0.5, 0.5, 1.5, 10])
+RISING = 4 * (len(_KNOTS) - 1) + len(_RAW_KNOTS) - 1
+"""So many of the `figures` rise with a score. Their weights are positive, so that a probability does too."""
+
+
+class Sides(NamedTuple):
+    """For each triple, a column for its tail query and one for its head query."""
+
+    scores: Tensor
+    odds: Tensor
+    """The log odds of the answer against the query's other new answers, by a softmax."""
+    known: Tensor
+    """How many answers of the query the model was trained on."""
+
+
+class Judge(NamedTuple):
+    """A scorer, and the facts that it was trained on."""
+
+    scorer: Scorer
+    trained: Answers
+    sizes: Sizes
+
+    def sides(self, triples: Tensor, sharpness: float) -> Sides:
+        queries, answers = Queries.both_ways(triples)
+        lists = self.trained.of(queries)
+
+        def read(scores: Tensor, row: Tensor, at: Tensor) -> list[Tensor]:
+            own, first = scores[row, answers[at]], torch.searchsorted(row, torch.arange(len(scores)))
+            scores[lists.rows(at[first]).pairs()] = -torch.inf
+            return [own, log_sum_exp(scores.mul_(sharpness))[row]]
+
+        own, total = read_rows(self.scorer.rows, self.sizes, queries, read)
+        require_finite(own.isfinite() & total.isfinite())
+        lead = own * sharpness - total
+        odds = torch.where(self.trained.holds(queries, answers), lead, lead - (-lead.expm1()).clamp(min=1e-5).log())
+        return Sides(*(each.view(2, -1).T for each in (own, odds, lists.stops - lists.starts)))
+
+
+class Calibration(NamedTuple):
+    sharpness: Tensor
+    """What scores are multiplied by before the softmax."""
+    level: Tensor
+    """The mean and the spread of a held-out fact's score."""
+    weights: Tensor
+    """Of the `figures`."""
+
+    def checked(self) -> "Calibration":
+        if [each.shape for each in self] != [(), (2,), (RISING + 3,)]:
+            raise ValueError("the calibration has the wrong shape")
+        return self
+
+    def figures(self, sides: Sides) -> Tensor:
+        """Stretches of the higher and the lower odds, as they are and allowing for queries that lack many answers."""
+        many = (sides.known / 10).log1p()
+        pairs = torch.cat([each.sort(1).values for each in (sides.odds, F.logsigmoid(sides.odds) + many)], 1)
+        raw = (sides.scores.mean(1, True) - self.level[0]) / self.level[1]
+        stretches = [_stretches(pairs, _KNOTS), _stretches(raw, _RAW_KNOTS)]
+        return torch.cat([*stretches, many.sort(1).values, torch.ones_like(raw)], 1)
+
+    def probability(self, judge: Judge, triples: Tensor) -> Tensor:
+        sides = judge.sides(triples, float(self.sharpness))
+        pieces = zip(*(each.split(1 << 16) for each in sides), strict=True)
+        return torch.cat([(self.figures(Sides(*piece)) @ self.weights).sigmoid() for piece in pieces])
+
+    def fitted(self, sides: Sides, truth: Tensor, weights: Tensor, noticed: Tensor) -> "Calibration":
+        """With the weights of the best fit. `noticed` is the chance that a true row is labelled true."""
+        from scipy.optimize import minimize
+        from scipy.special import expit
+
+        figures, (count, chance) = self.figures(sides).double().numpy(), (each.numpy() for each in (weights, noticed))
+        is_true, start = truth.numpy(), np.zeros(figures.shape[1])
+        start[: RISING // 2 - 3] = 0.4
+
+        def loss(fit: np.ndarray) -> tuple[float, np.ndarray]:
+            logits = figures @ fit
+            true, false = expit(logits), expit(-logits)
+            unlabelled = false + true * (1 - chance) + 1e-300
+            losses = np.where(is_true, np.logaddexp(0, -logits), -np.log(unlabelled))
+            slopes = np.where(is_true, -false, chance * true * false / unlabelled)
+            away = (fit - start) * np.r_[np.full(len(fit) - 1, 4), 0.1]
+            return count @ losses + away @ (fit - start) / 2, (count * slopes) @ figures + away
+
+        bounds = [(1e-3, None)] * RISING + [(None, None)] * (len(start) - RISING)
+        found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 200})
+        return self._replace(weights=torch.from_numpy(found.x).float())
+
+
+def _stretches(values: Tensor, knots: Tensor) -> Tensor:
+    """How much of the way from 0 to each value lies between each two knots."""
+    low, high = knots[:-1], knots[1:]
+    return (values[..., None].clamp(low, high) - torch.zeros_like(low).clamp(low, high)).flatten(1)

@@ -1,0 +1,1 @@
+"""The models `auto` and `rules`: mined rules, alone or joined with embeddings by a small ranker."""

@@ -1,0 +1,103 @@
+"""What `auto` and `rules` consist of, and how each scores."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from relatum.graph.graph import Ids
+from relatum.hybrid.background import Background
+from relatum.hybrid.ranker import Need, Ranker
+from relatum.hybrid.shortlist import Others, Shortlist, shortlisted
+from relatum.models.embedding import Embedding
+from relatum.models.known import Sizes
+from relatum.models.rows import RowScorer
+from relatum.models.scorer import Queries
+from relatum.rules.reasoner import Rules
+
+MISSING = 0.1
+"""Scores of `auto` suppose that the graph lacks this many facts for each that it holds. It shifts them all alike."""
+
+
+class Hybrid(nn.Module):
+    """Rules over some facts. With embeddings it is `auto`, and without it is `rules`. Only embeddings use a GPU."""
+
+    def __init__(self, background: Background, embeddings: Sequence[Embedding], shortlist: int) -> None:
+        super().__init__()
+        self.background, self.sizes = background, background.sizes
+        self.embeddings, self.shortlist = nn.ModuleList(embeddings), min(shortlist, self.sizes.entities)
+        self.rules = nn.ModuleDict({kind: nn.Module() for kind in Rules._fields})
+        for name, array in background.rules.arrays().items():
+            kind, column = name.split(".")
+            self.rules[kind].register_buffer(column, torch.from_numpy(array))
+        if embeddings:
+            self.ranker, self.need = Ranker(len(embeddings), 2 * self.sizes.relations), Need(len(embeddings))
+
+    @staticmethod
+    def rules_in(weights: Mapping[str, Tensor], sizes: Sizes) -> Rules:
+        """From a `state_dict`."""
+        arrays = {name.removeprefix("rules."): each.numpy() for name, each in weights.items() if name[:6] == "rules."}
+        return Rules.of(arrays, sizes.entities, sizes.relations)
+
+    @property
+    def members(self) -> list[Embedding]:
+        return [each for each in self.embeddings if isinstance(each, Embedding)]
+
+    def over(self, facts: Ids, embeddings: Sequence[Embedding] | None = None) -> Self:
+        """The same rules and ranker over other facts, and with other embeddings of the same kinds if given."""
+        with torch.random.fork_rng([]):
+            background = Background(self.background.rules, facts, self.sizes)
+            other = type(self)(background, self.members if embeddings is None else embeddings, self.shortlist)
+        if self.members:
+            other.ranker, other.need = self.ranker, self.need
+        return other
+
+    def scorer(self) -> RowScorer:
+        return RankedScorer(self) if self.members else RuleScorer(self.background)
+
+
+class RuleScorer(RowScorer):
+    """The log of the rules' strength. Where rules are silent, the slot's most frequent answers come first."""
+
+    def __init__(self, background: Background) -> None:
+        self.background, self.sizes = background, background.sizes
+
+    def rows(self, queries: Queries) -> Tensor:
+        background, slots = self.background, queries.slots(self.sizes.relations)
+        used, which = slots.unique(return_inverse=True)
+        counts = background.frequencies.count(used[:, None], torch.arange(self.sizes.entities))
+        shares = (counts + background.log_degrees / self.sizes.entities) / (background.slot_facts[used, None] + 1)
+        strengths = (0.01 * shares + 1e-20)[which]
+        background.reasoner.add_strengths(queries.entity.numpy(), slots.numpy(), strengths.numpy())
+        return strengths.log_()
+
+
+class RankedScorer(RowScorer):
+    """A new triple's score is the log of its estimated chance to be a missing fact, and so below 0.
+
+    That is the query's need of an answer times the answer's share. The ranker deals the shares to the shortlist and
+    to the rest as one, and the first embedding deals out the rest's. A known fact scores above 0, by that embedding.
+    """
+
+    def __init__(self, hybrid: Hybrid) -> None:
+        self.hybrid, self.sizes = hybrid, hybrid.sizes
+        self.scorers = [each.scorer() for each in hybrid.members]
+
+    def shortlisted(self, queries: Queries) -> tuple[Shortlist, Others]:
+        return shortlisted(self.scorers, self.hybrid.background, queries, self.hybrid.shortlist)
+
+    @torch.no_grad()
+    def rows(self, queries: Queries) -> Tensor:
+        hybrid, (lists, others) = self.hybrid, self.shortlisted(queries)
+        shares = hybrid.ranker(lists).mean(0).log_softmax(1)
+        missing = math.log(2 * MISSING * len(hybrid.background.facts))
+        top = shares.amax(1)
+        need = F.logsigmoid(top + missing + lists.query[:, 0] + hybrid.need(Need.figures(lists))) - top
+        scores = others.scores.add_((need + shares[:, -1] - others.total)[:, None])
+        query, place = (lists.ids >= 0).nonzero().T
+        scores[query, lists.ids[query, place]] = shares[query, place] + need[query]
+        scores[others.known] = F.softplus(others.known_scores)
+        return scores

@@ -1,0 +1,93 @@
+"""A query's shortlist, with what the ranker is told of it. Both depend on the query and the known facts alone."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from relatum.hybrid.background import Background
+from relatum.kernels.rowwise import log_sum_exp
+from relatum.models.embedding import EmbeddingScorer
+from relatum.models.scorer import Queries
+from relatum.rules.applying import DESCRIBED
+
+ABSENT = -1e4
+"""The logit of what does not exist. It is finite, so that no difference or gradient is NaN."""
+
+_COUNTS = ("joined", "times answer", "times asker")
+_SCALES = torch.tensor([1.0 if name in _COUNTS else 1000.0 for name in DESCRIBED])
+_COMPARED = ("strength", "path best", "sum of shares", "answer sum", "asker sum")
+_COMPARED_AT = torch.tensor([DESCRIBED.index(name) for name in _COMPARED])
+QUERY_FIGURES = 10
+
+
+def candidate_figures(embeddings: int) -> list[str]:
+    """The names of the columns of `Shortlist.candidates`."""
+    own = (f"embedding {number} {name}" for number in range(embeddings) for name in ("log share", "score", "lag"))
+    others = ("reverse score", "lead on known answers", "never an answer", "degree", "loop")
+    return [*own, *others, *DESCRIBED, *(f"{name} lag" for name in _COMPARED)]
+
+
+class Shortlist(NamedTuple):
+    ids: Tensor
+    """(queries, size). A short row ends in -1."""
+    candidates: Tensor
+    """(queries, size, figures)."""
+    query: Tensor
+    """(queries, QUERY_FIGURES). The first is `Background.log_chance`."""
+    slots: Tensor
+    rest: Tensor
+    """The log of the share that the first embedding gives to all other new answers."""
+
+    def rows(self, which: Tensor | slice) -> "Shortlist":
+        return Shortlist(*(column[which] for column in self))
+
+
+class Others(NamedTuple):
+    """What the first embedding says of the entities that are on no shortlist."""
+
+    scores: Tensor
+    """(queries, entities); minus infinity for the known and the listed answers."""
+    total: Tensor
+    """The log-sum-exp of each row."""
+    known: tuple[Tensor, Tensor]
+    """The query and the entity of each known answer."""
+    known_scores: Tensor
+
+
+def shortlisted(
+    scorers: Sequence[EmbeddingScorer], background: Background, queries: Queries, size: int
+) -> tuple[Shortlist, Others]:
+    slots, lists = queries.slots(background.sizes.relations), background.answers.of(queries)
+    scores, known, counts = scorers[0].rows(queries), lists.pairs(), (lists.stops - lists.starts).float()
+    known_scores = scores[known]
+    scores[known] = -torch.inf
+    found = background.reasoner.shortlists(queries.entity.numpy(), slots.numpy(), scores.numpy(), size)
+    ids, evidence = map(torch.from_numpy, found)
+    is_absent, listed = ids < 0, torch.where(ids < 0, ids[:, :1].clamp(min=0), ids)
+
+    first = scores.gather(1, listed).masked_fill_(is_absent, ABSENT)
+    rest = log_sum_exp(scores.scatter_(1, listed, -torch.inf)).clamp_(min=ABSENT)
+    total, columns = torch.logaddexp(rest, first.logsumexp(1)), []
+    for scorer in scorers:
+        own = first if scorer is scorers[0] else scorer.own(queries, listed).masked_fill_(is_absent, ABSENT)
+        among = total[:, None] if own is first else own.logsumexp(1, True)
+        columns += [(own - among).clamp(min=-50), own.clamp(min=-50), (own - own.amax(1, True)).clamp(min=-25)]
+    level = torch.zeros_like(counts).index_add_(0, known[0], known_scores) / counts.clamp(min=1)
+    columns += [
+        scorers[0].reverse(queries, listed),
+        (first - level[:, None]).clamp(-25, 25) * (counts > 0)[:, None],
+        (evidence[..., DESCRIBED.index("times answer")] == 0).float(),
+        background.log_degrees[listed],
+        (ids == queries.entity[:, None]).float(),
+    ]
+    evidence = evidence.mul_(_SCALES).log1p_()
+    compared = evidence.index_select(2, _COMPARED_AT)
+    candidates = torch.cat([torch.stack(columns, 2), evidence, compared - compared.amax(1, True)], 2)
+
+    rest_share = torch.where(rest > ABSENT, rest - total, ABSENT)
+    own_figures = [background.log_chance(slots, counts), counts.log1p(), (counts == 0).float()]
+    own_figures += [background.log_degrees[queries.entity], rest_share.clamp(min=-10)]
+    query = torch.cat([torch.stack(own_figures, 1), background.slot_figures[slots]], 1)
+    return Shortlist(ids, candidates, query, slots, rest_share), Others(scores, rest, known, known_scores)

@@ -1,0 +1,137 @@
+"""The stages of `auto` and `rules`: embeddings, rules, the ranker, the calibration, and folding held-out facts in."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import torch
+
+from relatum.evaluation.calibrating import affordable, seen
+from relatum.evaluation.calibration import Judge
+from relatum.evaluation.ranking import Exam
+from relatum.graph.graph import Facts, Graph
+from relatum.graph.keys import among_rows
+from relatum.hybrid.background import Background
+from relatum.hybrid.module import Hybrid
+from relatum.models import Models, model_named
+from relatum.models.embedding import Embedding
+from relatum.models.vocabulary import is_trained, trained_sizes, usable_facts
+from relatum.rules.edges import Edges
+from relatum.rules.reasoner import Rules
+from relatum.settings import Settings
+from relatum.training import plan, ranker_fit
+from relatum.training.lessons import Lessons
+from relatum.training.process import seeded
+from relatum.training.progress import Record, progress_display, status
+from relatum.training.run import Run
+from relatum.training.trained import Trained, calibrated
+from relatum.training.trainer import Trainer
+
+RANKED, CALIBRATED = 20_000, 1000
+"""At an effort of 1, the most held-out triples for the ranker and for the calibration, which gets a fifth at most."""
+REPEATS, CONTINUED = 3, 0.2
+"""A continuation asks each new fact so many times in an epoch, and takes that share of the run's steps."""
+
+
+@dataclass
+class Stages:
+    graph: Graph
+    lessons: Lessons
+    settings: Settings
+    own: Models
+    device: torch.device
+    progress: bool
+    record: Record = field(default_factory=lambda: Record(stopped_by="rules"))
+    """That of the first embedding, once it is learned."""
+    versions: list[list[Embedding]] = field(default_factory=list)
+    """Each embedding as it learned the lessons, as it is tested, and as it is kept."""
+
+    def finish(self, first: Run | None) -> Trained:
+        """`first` is the finished run of the first embedding."""
+        if first:
+            self.record = first.record
+            self._add(first)
+        graph, settings, record, lessons = self.graph, self.settings, self.record, self.lessons.graph
+        sizes, effort = trained_sizes(graph), settings.effort or 1
+        self._add_further()
+        with self._stage("rules", "Mining rules"):
+            edges = Edges.of(lessons.ids("train"), sizes.entities, sizes.relations)
+            rules = Rules.mine(edges, settings.path_length, effort, settings.seed or 0)
+        record.rules = {kind: len(table.head) for kind, table in rules._asdict().items()}
+        held = seen(lessons.ids("valid"), sizes)
+        apart = min(affordable(sizes, round(CALIBRATED * effort)), math.ceil(len(held) / (5 if self.versions else 1)))
+        with self._stage("ranker", "Fitting the ranker"):
+            background = Background(rules, lessons.ids("train"), sizes)
+            module = Hybrid(background, [each[0] for each in self.versions], plan.shortlist_size(settings))
+            taught = held[apart:][: round(effort * max(2000, affordable(sizes, RANKED, 100_000)))]
+            if self.versions and len(taught):
+                mrr = ranker_fit.fit(module, taught, held, self.device, settings.precision == "bfloat16")
+                record.ranker = {"learned_from": self.lessons.source, "triples": len(taught), "mrr": mrr}
+        with self._stage("calibration", "Calibrating"):
+            judge = Judge(module.scorer(), background.answers, sizes)
+            calibration = calibrated(judge, lessons, held[:apart], record, self.lessons.source)
+
+        tested = module.over(graph.ids("train"), [each[1] for each in self.versions]).eval()
+        if not self._folds:
+            return Trained(graph, settings, tested, record, calibration)
+        with self._stage("test", "Testing"):
+            exam = Exam(graph.ids("test"), graph.ids(), sizes, len(graph.entity_names), len(graph.relation_names))
+            ranks = torch.from_numpy(exam.ranks(tested.scorer().rank))
+        kept = module.over(usable_facts(graph), [each[2] for each in self.versions]).eval()
+        record.folded = len(kept.background.facts) - sizes.facts
+        return Trained(graph, settings, kept, record, calibration, tested, ranks)
+
+    @property
+    def _folds(self) -> bool:
+        return bool(self.settings.fold) and len(usable_facts(self.graph)) > len(self.graph.ids("train"))
+
+    def _add(self, run: Run) -> None:
+        """Take the embedding of a finished run. It goes on to the facts that were kept from it, while it can."""
+        trainer, graph = run.trainer, self.graph
+        versions = [trainer.result]
+        with self._stage("folding", "Folding held-out facts in"):
+            for parts, is_due in ((["train"], self.lessons.borrowed), (list(graph.parts), self._folds)):
+                if is_due:
+                    facts = Facts.join([graph.parts[name] for name in parts])
+                    trainer = _continued(trainer, graph, facts, math.ceil(CONTINUED * run.record.step))
+                versions.append(trainer.result.eval())
+        self.versions.append(versions)
+
+    def _add_further(self) -> None:
+        lessons, self.record.embeddings = self.lessons.graph, []
+        for chosen in plan.further_embeddings(self.settings, lessons, self.own, self.device):
+            kind = model_named(str(chosen.model), self.own)
+            with (
+                self._stage("further embeddings"),
+                progress_display(f"Training {kind.name}", (), self.progress) as show,
+            ):
+                run = Run(Trainer(kind, lessons, chosen, self.device), lessons, None)
+                run.record.step_limit = plan.step_limit(self.settings, chosen, trained_sizes(lessons), is_first=False)
+                run.finish(show)
+            self._add(run)
+            self.record.embeddings.append(chosen.given())
+
+    @contextmanager
+    def _stage(self, name: str, title: str = "") -> Iterator[None]:
+        """Each has its own seed, so that a resumed run ends as an unbroken one does."""
+        started, stages = time.perf_counter(), self.record.stages
+        with seeded(self.settings.seed or 0, self.device), status(title, self.progress and bool(title)):
+            yield
+        stages[name] = stages.get(name, 0) + time.perf_counter() - started
+
+
+def _continued(trainer: Trainer, graph: Graph, facts: Facts, steps: int) -> Trainer:
+    """Go on from a trainer's result and its optimiser's state. That takes an epoch at least, so no fact is missed."""
+    facts = facts.where(np.asarray(is_trained(facts.ids, trained_sizes(graph)).all(1)))
+    new = facts.where(~among_rows(facts.ids, trainer.facts.ids))
+    lessons = replace(graph, parts={"train": Facts.join([facts, *[new] * (REPEATS - 1)])})
+    rate = trainer.chosen["lr"] * trainer.chosen["lr_decay"] ** int(trainer.record.epochs)
+    following = Trainer(type(trainer.result.model), lessons, replace(trainer.settings, lr=rate), trainer.device)
+    following.take_over(trainer)
+    for _ in range(max(steps, following.record.batches)):
+        following.advance()
+    following.settle()
+    return following

@@ -1,0 +1,63 @@
+"""Which facts embeddings and rules learn from, and which are kept from them for the ranker and the calibration."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from relatum.evaluation.calibrating import seen
+from relatum.graph.graph import PARTS, Facts, Graph
+from relatum.graph.keys import among_rows
+from relatum.graph.mirrors import mirror_groups
+from relatum.graph.splitting import divide
+from relatum.models.vocabulary import trained_sizes
+
+FEWEST = 100
+"""With fewer validation triples than this, some training triples are held out too."""
+
+
+class Lessons(NamedTuple):
+    graph: Graph
+    """Embeddings and rules learn from its train part, and the ranker from its valid part. It has no test part."""
+    borrowed: int
+    """How many of those valid facts are training facts."""
+
+    @property
+    def source(self) -> str:
+        """What the valid part consists of, in words."""
+        if not self.borrowed:
+            return "validation triples"
+        is_all = self.borrowed >= len(self.graph.ids("valid"))
+        return "held-out training triples" if is_all else "validation and held-out training triples"
+
+
+def lessons_of(graph: Graph, seed: int) -> Lessons:
+    train = graph.parts["train"]
+    valid = graph.parts.get("valid", train.where(np.zeros(len(train), np.bool_)))
+    is_new = ~among_rows(valid.ids, train.ids)
+    valid, is_borrowed = valid.where(is_new), np.zeros(len(train), np.bool_)
+    if (
+        len(seen(valid.ids, trained_sizes(graph))) < FEWEST
+        and (part := divide(train.ids, seed, None, None).part) is not None
+    ):
+        is_borrowed = part == 1
+    facts = Facts.join([train, valid])
+    is_held = np.r_[is_borrowed, np.ones(len(valid), np.bool_)]
+    is_held &= ~_one_of_a_pair(facts, np.r_[is_borrowed, np.full(len(valid), "split" in graph.report)])
+    parts = {
+        name: facts.where(chosen) for name, chosen in zip(PARTS, (~is_held, is_held), strict=False) if chosen.any()
+    }
+    return Lessons(replace(graph, parts=parts), int(is_held[: len(train)].sum()))
+
+
+def _one_of_a_pair(facts: Facts, is_paired: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """One fact of every other pair of mirrors that a split has held out together.
+
+    Were no held-out fact's mirror known, the ranker would learn that the mirror of a known fact is never missing.
+    """
+    chosen = np.zeros(len(facts), np.bool_)
+    if is_paired.any():
+        _, first, counts = np.unique(mirror_groups(facts.ids)[0][is_paired], return_index=True, return_counts=True)
+        chosen[np.flatnonzero(is_paired)[first[counts > 1][::2]]] = True
+    return chosen

@@ -1,0 +1,111 @@
+"""What `auto` and `rules` choose from the graph's profile and the time budget. The clock has no say."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from relatum.errors import RelatumError
+from relatum.graph.graph import Graph
+from relatum.models import HYBRIDS, Models, model_named
+from relatum.models.known import Sizes
+from relatum.models.vocabulary import trained_sizes
+from relatum.rules.edges import Edges
+from relatum.rules.paths import affordable_length, longest
+from relatum.settings import HYBRID_SETTINGS, Settings
+from relatum.training.defaults import complete
+
+PACE = 6.3e7
+"""Units of `_step_cost` in a second on two cores of a recent CPU."""
+SECONDS = 150
+"""At an effort of 1 and that pace, the longest that the first embedding trains, unless that is too few epochs."""
+FEWEST_EPOCHS = 6
+EMBEDDING_SHARE = 0.55
+"""Of a time budget."""
+TREES = 0.25
+"""With this share of its facts in hierarchies, a sparse graph gets a hyperbolic embedding too."""
+
+_GENERAL = ("model", "seed", "valid_share", "test_share", "strict", "time", *HYBRID_SETTINGS)
+
+
+def planned(settings: Settings, graph: Graph, own: Models, device: torch.device, may_fold: bool) -> Settings:
+    """The settings with every choice made. `graph` has the parts that the embeddings train and validate on."""
+    given, sizes = settings.given(), trained_sizes(graph)
+    edges = Edges.of(graph.ids("train"), sizes.entities, sizes.relations)
+    if given.get("path_length", 0) > longest(edges):
+        raise RelatumError(f"With {sizes.relations:,} relations, path_length must be at most {longest(edges)}.")
+    usual_seconds = min(300, max(10, sizes.facts / 1000))
+    effort = round(min(1, max(0.05, given.get("time", math.inf) / usual_seconds)), 2)
+    chosen: dict[str, Any] = {"seed": 0, "effort": effort, "path_length": affordable_length(edges), "fold": may_fold}
+    chosen |= {name: given[name] for name in _GENERAL if name in given}
+    if settings.model == "rules":
+        return Settings.of(chosen)
+
+    names = given["embeddings"].split(",") if "embeddings" in given else _embeddings(graph, sizes, chosen["effort"])
+    if not all(names) or len(set(names)) < len(names) or HYBRIDS.keys() & names:
+        raise RelatumError("embeddings must name different embedding models, such as complex,roth.")
+    kinds, chosen["embeddings"] = [model_named(name, own) for name in names], ",".join(names)
+    asked, can_validate = replace(settings, **dict.fromkeys(HYBRID_SETTINGS)), len(graph.ids("valid")) > 0
+    first = complete(kinds[0], asked, sizes, can_validate, device)
+    while "time" in given and "dim" not in given and first.dim in (256, 512):
+        if EMBEDDING_SHARE * given["time"] * PACE >= FEWEST_EPOCHS * _step_cost(first, sizes) * _batches(first, sizes):
+            break
+        first = replace(first, dim=first.dim // 2)
+    return Settings.of(first.given() | chosen | {"model": "auto"})
+
+
+def unused_by_rules(settings: Settings) -> list[str]:
+    return [name for name in settings.given() if name not in _GENERAL or name == "embeddings"]
+
+
+def _embeddings(graph: Graph, sizes: Sizes, effort: float) -> list[str]:
+    if effort < 1 or not sizes.is_sparse:
+        return ["complex"]
+    from relatum.profiling.analysis import Analysis
+
+    analysis = Analysis(graph)
+    in_trees = analysis.sides["facts"][analysis.has(analysis.hierarchical)].sum()
+    return ["complex", "roth"] if in_trees >= TREES * sizes.facts else ["complex"]
+
+
+def first_embedding(settings: Settings) -> Settings | None:
+    """From complete settings, those of the embedding that they describe; None for `rules`."""
+    if settings.model not in HYBRIDS:
+        return settings
+    if not settings.embeddings:
+        return None
+    names = settings.embeddings.split(",")
+    time = settings.time and EMBEDDING_SHARE * float(settings.time) * (1 if len(names) == 1 else 2 / 3)
+    return replace(settings, model=names[0], time=time, **dict.fromkeys(HYBRID_SETTINGS))
+
+
+def further_embeddings(settings: Settings, graph: Graph, own: Models, device: torch.device) -> list[Settings]:
+    """Each has its model's defaults, and the first one's limits."""
+    names, found = (settings.embeddings or "").split(",")[1:], []
+    for name in names:
+        time = settings.time and EMBEDDING_SHARE * float(settings.time) / 3 / len(names)
+        limits = Settings(seed=settings.seed, epochs=settings.epochs, steps=settings.steps, time=time)
+        found.append(complete(model_named(name, own), limits, trained_sizes(graph), "valid" in graph.parts, device))
+    return found
+
+
+def step_limit(settings: Settings, embedding: Settings, sizes: Sizes, is_first: bool) -> int | None:
+    """Where an embedding that was given no limit stops, if validation has not stopped it."""
+    if embedding.epochs or embedding.steps or embedding.time is not None:
+        return None
+    seconds = SECONDS * (settings.effort or 1) / (1 if is_first else 4)
+    return max(FEWEST_EPOCHS * _batches(embedding, sizes), round(seconds * PACE / _step_cost(embedding, sizes)))
+
+
+def shortlist_size(settings: Settings) -> int:
+    effort = settings.effort or 1
+    return 64 if effort < 0.5 else 128 if effort < 2 else 256
+
+
+def _batches(settings: Settings, sizes: Sizes) -> int:
+    return math.ceil(2 * sizes.facts / (settings.batch_size or 1))
+
+
+def _step_cost(settings: Settings, sizes: Sizes) -> float:
+    return (settings.batch_size or 1) * (settings.dim or 1) * (1 + (settings.negatives or sizes.entities) / 2048)

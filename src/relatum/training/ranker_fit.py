@@ -1,0 +1,153 @@
+"""Fit the ranker of `auto` on facts that its embeddings and rules have not seen."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from relatum.evaluation.answers import Answers
+from relatum.graph.graph import Ids
+from relatum.hybrid.module import Hybrid, RankedScorer
+from relatum.hybrid.ranker import BLEND, MEMBERS, Need, Ranker
+from relatum.hybrid.shortlist import ABSENT, Shortlist
+from relatum.models.rows import batch_size
+from relatum.models.scorer import Queries
+from relatum.training.optimizers import RULES, adam_rate
+
+EPOCHS, BATCH, RATE, DECAY = 6, 64, 0.01, 0.05
+
+PARTS = {
+    "embedding": ({"embedding 0 log share": 1.0}, 0.0),
+    "rules": ({"strength": 1, "embedding 0 log share": 0.01}, -1),
+}
+"""What the ranker becomes if it does not beat one of them."""
+
+
+class Examples(NamedTuple):
+    """Distinct queries with their shortlists."""
+
+    lists: Shortlist
+    answers: Tensor
+    """(queries, size + 1): how many of the answers to learn from stand in each place, with the rest last."""
+    is_rival: Tensor
+    """Likewise: whether a place holds anything that is not a held-out answer."""
+
+    def rows(self, which: Tensor) -> "Examples":
+        return Examples(self.lists.rows(which), self.answers[which], self.is_rival[which])
+
+    def to(self, device: torch.device) -> "Examples":
+        lists = Shortlist(*(column.to(device) for column in self.lists))
+        return Examples(lists, self.answers.to(device), self.is_rival.to(device))
+
+
+def fit(hybrid: Hybrid, triples: Ids, held_out: Ids, device: torch.device, half: bool) -> dict[str, float]:
+    """Learn from `triples`, which are among `held_out`. Returns what `fit_ranker` does."""
+    examples = examples_of(hybrid, triples, held_out)
+    drawn = _shortlists(hybrid, hybrid.background.draw(min(4096, max(64, len(triples)))))
+    _fit_need(hybrid.need, Need.figures(examples.lists), examples.answers.sum(1), Need.figures(drawn))
+    figures = fit_ranker(hybrid.ranker.to(device), examples.to(device), half)
+    hybrid.ranker.cpu()
+    return figures
+
+
+def examples_of(hybrid: Hybrid, triples: Ids, held_out: Ids) -> Examples:
+    sizes = hybrid.sizes
+    queries, which = Queries.both_ways(torch.from_numpy(triples))[0].distinct(sizes)
+    lists, asked = _shortlists(hybrid, queries), Queries(*(column[:, None] for column in queries))
+    is_answer, is_held = (
+        Answers(facts, sizes.entities, sizes.relations).holds(asked, lists.ids) & (lists.ids >= 0)
+        for facts in (triples, held_out)
+    )
+    unlisted = torch.bincount(which) - is_answer.sum(1)
+    return Examples(lists, torch.cat([is_answer.float(), unlisted[:, None]], 1), F.pad(~is_held, (0, 1), value=True))
+
+
+def _shortlists(hybrid: Hybrid, queries: Queries) -> Shortlist:
+    scorer, pieces = RankedScorer(hybrid), []
+    for rows in torch.arange(len(queries.entity)).split(batch_size(hybrid.sizes)):
+        lists = scorer.shortlisted(queries.rows(rows))[0]
+        pieces.append(lists._replace(candidates=lists.candidates.half()))
+    return Shortlist(*map(torch.cat, zip(*pieces, strict=True)))
+
+
+def fit_ranker(ranker: Ranker, examples: Examples, half: bool) -> dict[str, float]:
+    """Returns the MRR, within the shortlists, of each part alone and of the members on the examples they left out."""
+    lists, device = examples.lists, examples.answers.device
+    every = max(1, len(lists.ids) // 2048)
+    if not (lists.ids[::every] >= 0).any():
+        return {}
+    ranker.candidates.fit(lists.candidates[::every][lists.ids[::every] >= 0])
+    ranker.query.fit(lists.query)
+    shuffled = torch.randperm(len(lists.ids)).to(device)
+    folds = [shuffled[member::MEMBERS] for member in range(MEMBERS)]
+
+    def logits(some: Examples) -> Tensor:
+        with torch.autocast(device.type, torch.bfloat16, enabled=half):
+            figures = some.lists.candidates.to(torch.bfloat16 if half else torch.float32)
+            found: Tensor = ranker(some.lists._replace(candidates=figures))
+        return found
+
+    def loss(rows: Tensor) -> Tensor:
+        some = examples.rows(rows)
+        found = logits(some)
+        rivals = found.masked_fill(~some.is_rival, ABSENT).logsumexp(2, True)
+        losses = torch.cat([F.softplus(rivals - found[..., :-1]), rivals - found[..., -1:]], 2)
+        return (losses.clamp(max=50) * some.answers).sum() / BATCH
+
+    ranker.become(BLEND)
+    if len(shuffled) >= 2 * MEMBERS:
+        others = [torch.cat(folds[:member] + folds[member + 1 :]) for member in range(MEMBERS)]
+        _descend(ranker, loss, zip(*(_batches(rows, len(others[0])) for rows in others), strict=True))
+
+    with torch.no_grad():
+        tested = [(member, rows) for member, fold in enumerate(folds) for rows in fold.split(256)]
+        sums = {"ranker": sum(_reciprocals(logits(some := examples.rows(rows))[at], some) for at, rows in tested)}
+        for name, (weights, _) in PARTS.items():
+            part = sum(
+                weight * lists.candidates[..., ranker.figures.index(key)].float() for key, weight in weights.items()
+            )
+            sums[name] = _reciprocals(F.pad(torch.as_tensor(part).masked_fill(lists.ids < 0, ABSENT), (0, 1)), examples)
+    if (best := max(sums, key=sums.__getitem__)) in PARTS:
+        ranker.become(*PARTS[best])
+    return {name: total / float(examples.answers.sum()) for name, total in sums.items()}
+
+
+def _reciprocals(logits: Tensor, examples: Examples) -> float:
+    """The sum of one over the filtered rank of each listed answer."""
+    rivals = logits[:, :-1].masked_fill(~examples.is_rival[:, :-1], -torch.inf)
+    query, place = examples.answers[:, :-1].nonzero().T
+    rivals, bar = rivals[query], logits[query, place, None]
+    return float((1 / (1 + (rivals > bar).sum(1) + (rivals == bar).sum(1) / 2)).sum())
+
+
+def _fit_need(need: Need, asked: Tensor, weights: Tensor, drawn: Tensor) -> None:
+    """Tell the two kinds of query apart. The log odds of that are the log of the ratio of their densities."""
+    need.scaling.fit(torch.cat([asked, drawn]))
+
+    def loss(rows: Tensor) -> Tensor:
+        return (F.softplus(-need(asked[rows[0]])) + F.softplus(need(drawn[rows[1]]))).mean()
+
+    picked = torch.multinomial(weights, len(drawn), replacement=True)
+    _descend(need, loss, zip(_batches(picked, len(drawn)), _batches(torch.arange(len(drawn)), len(drawn)), strict=True))
+
+
+def _batches(rows: Tensor, count: int) -> tuple[Tensor, ...]:
+    """Of `EPOCHS` times `count` of the rows, in a new order each time."""
+    order = torch.cat([torch.randperm(len(rows))[:count] for _ in range(EPOCHS)])
+    return rows[order.to(rows.device)].tensor_split(math.ceil(len(order) / BATCH))
+
+
+def _descend(module: nn.Module, loss: Callable[[Tensor], Tensor], batches: Iterable[tuple[Tensor, ...]]) -> None:
+    """AdamW, at a rate that rises for a tenth of the steps and then falls to nothing."""
+    steps, weights = list(batches), list(module.parameters())
+    means, squares = ([torch.zeros_like(each) for each in weights] for _ in range(2))
+    for step, rows in enumerate(steps, 1):
+        gradients = torch.autograd.grad(loss(torch.stack(rows)), weights)
+        rate = RATE * min(10 * step / len(steps), (len(steps) + 1 - step) / len(steps) / 0.9, 1)
+        with torch.no_grad():
+            for weight, gradient, mean, square in zip(weights, gradients, means, squares, strict=True):
+                flat = (each.view(1, -1) for each in (weight.mul_(1 - rate * DECAY), mean, square))
+                RULES["adam"](gradient.reshape(1, -1), weight.new_full((1,), adam_rate(rate, step)), *flat)
