@@ -52,7 +52,7 @@ def mine_paths(edges: Edges, length: int, effort: float, random: np.random.Gener
         counts = _counts(edges, rules, owners[asked], slots[asked])
         support, predictions = counts[:, _SUPPORT], counts[:, _PREDICTIONS]
         rules = rules._replace(support=support, predictions=predictions, recall=support / (counts[:, _ASKED] + DOUBT))
-        work = counts[:, _WORK] / np.bincount(slots[asked], minlength=2 * edges.relations)[rules.head]
+        work = counts[:, _WORK] / np.bincount(slots[asked], minlength=2 * edges.relations).clip(1)[rules.head]
         worth = confidence(support + (share < 1), predictions)
         kept = _affordable(rules.head, worth, work, STEPS * effort * room) & (worth >= LEAST)
         rules = rules.where(kept & ((support > 1) | (share < 1)))
@@ -71,7 +71,7 @@ def _fair_sample(slots: Array, total: float, random: np.random.Generator) -> Arr
 def _affordable(head: Array, worth: Array, work: Array, limit: float) -> Array:
     """For each head, the rules of the most worth whose work adds up to no more than the limit."""
     order = np.lexsort([-worth, head])
-    spent = np.r_[0, np.nan_to_num(work[order]).cumsum()]
+    spent = np.r_[0, work[order].cumsum()]
     kept = np.empty(len(head), np.bool_)
     kept[order] = spent[1:] - spent[np.searchsorted(head[order], head[order])] <= limit
     return kept
