@@ -39,14 +39,16 @@ class Rules(NamedTuple):
         """From stored `arrays`, which are checked, since kernels trust their indices."""
         paths = PathRules.of(*(arrays[f"paths.{name}"] for name in PathRules._fields if name != "shared"))
         constants = ConstantRules(*(arrays[f"constants.{name}"] for name in ConstantRules._fields))
-        head, body, slots = constants.head, constants.body, 2 * relations
+        (head, body), slots = (each.astype(np.int64, copy=False) for each in constants[:2]), 2 * relations
         limits = [(paths.head, slots), (paths.body + 1, slots + 1), (paths.body[:, 0], slots), (head >> 32, slots)]
         limits += [(body >> 32, slots), (head & SOMETHING, entities), (body + 1 & SOMETHING, entities + 1)]
-        limits += [(constants.by_body, len(head)), (paths.shared, LONGEST)]
+        limits += [(constants.by_body, len(head)), (paths.shared, LONGEST), (paths.recall, 2)]
         if (
             any(each.size and not 0 <= each.min() <= each.max() < limit for each, limit in limits)
             or paths.body.shape[1] > LONGEST
             or [(each.dtype.str[1:], each.shape) for each in constants] != [(f"i{n}", head.shape) for n in "88444"]
+            or any(each.ndim != 1 for each in (head, *paths[2:]))
+            or any(((each.support < 0) | (each.support > each.predictions)).any() for each in (paths, constants))
         ):
             raise ValueError("the rules do not fit the graph")
         return cls(paths, constants)
