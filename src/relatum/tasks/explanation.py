@@ -1,0 +1,187 @@
+"""Why a triple is likely: the rules that fire for it, their paths, and the known facts that are most like it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+
+from relatum.graph.graph import Ids
+from relatum.graph.names import counted
+from relatum.hybrid.module import Hybrid
+from relatum.rules.edges import Edges
+from relatum.rules.reasoner import Reasoner, Rules
+from relatum.tasks.odds import Odds
+from relatum.tasks.questions import Given, Questions, listed
+from relatum.tasks.reasons import Triple, reasons_for
+from relatum.tasks.rule_names import RuleBook, spelled
+from relatum.tasks.similar import Likeness, by_neighbours, by_vectors, similar_facts
+from relatum.text import printable
+from relatum.training.trained import Trained
+
+EFFORT = 0.1
+"""Of the mining for a model that has no rules of its own."""
+
+Fact = tuple[str, str, str]
+
+
+@dataclass(frozen=True)
+class Reason:
+    """A row of `Model.rules`, with facts that make the rule's body true, in its order."""
+
+    rule: str
+    kind: str
+    side: str
+    confidence: float
+    support: int
+    predictions: int
+    path: list[Fact]
+
+
+@dataclass(frozen=True)
+class Similar:
+    fact: Fact
+    similarity: float
+    """The mean of the two heads' cosine and the two tails'."""
+
+
+class Line(NamedTuple):
+    text: str
+    style: str = ""
+    indent: int = 0
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    head: str
+    relation: str
+    tail: str
+    score: float
+    probability: float | None
+    """None if the model has no calibration."""
+    known: bool
+    """Whether any part of the graph holds the triple."""
+    fired: int
+    """How many rules fire for it. `rules` has the best of them."""
+    rules: list[Reason]
+    similar: list[Similar]
+    notes: list[str]
+
+    @property
+    def facts(self) -> list[Fact]:
+        """Every cited fact, once: those of the paths, and then the similar ones."""
+        cited = [fact for reason in self.rules for fact in reason.path] + [each.fact for each in self.similar]
+        return list(dict.fromkeys(cited))
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"facts": self.facts}
+
+    def lines(self) -> Iterator[Line]:
+        """For people to read, without the notes."""
+        chance = "" if self.probability is None else f", probability {self.probability:.3f}"
+        yield Line(_atom((self.head, self.relation, self.tail)), "bold")
+        yield Line(f"{'A known fact' if self.known else 'Not a known fact'}: score {self.score:.3f}{chance}")
+        if self.rules:
+            yield Line("")
+            yield Line(f"Rules, by confidence ({len(self.rules):,} of {self.fired:,} that fire)", "bold")
+        for reason in self.rules:
+            yield Line(f"{reason.confidence:.3f}  {reason.rule}")
+            cases = counted(reason.predictions, "prediction" if reason.side == "both" else f"predicted {reason.side}")
+            yield Line(f"right in {reason.support:,} of {cases}; here:", "dim", 7)
+            yield from (Line(_atom(fact), "cyan", 9) for fact in reason.path)
+        if self.similar:
+            yield Line("")
+            yield Line("Known facts, by similarity", "bold")
+        yield from (Line(f"{each.similarity:.3f}  {_atom(each.fact)}") for each in self.similar)
+
+    def __repr__(self) -> str:
+        lines = [" " * line.indent + line.text for line in self.lines()] + [f"Note: {note}" for note in self.notes]
+        return "\n".join(map(printable, lines))
+
+
+class Explainer:
+    """Everything is worked out when it is first needed, and kept."""
+
+    def __init__(self, trained: Trained, odds: Odds, questions: Questions) -> None:
+        self.trained, self.odds, self.questions = trained, odds, questions
+        self.graph, self.module = trained.graph, trained.module
+
+    @cached_property
+    def facts(self) -> Ids:
+        """Those that the model has learned. No other is ever cited."""
+        return self.module.background.facts if isinstance(self.module, Hybrid) else self.graph.ids("train")
+
+    @cached_property
+    def book(self) -> RuleBook:
+        if isinstance(self.module, Hybrid):
+            return RuleBook(self.module.background.reasoner, self.graph)
+        edges = Edges.of(self.facts, self.module.sizes.entities, self.module.sizes.relations)
+        rules = Rules.mine(edges, effort=EFFORT, seed=self.trained.settings.seed or 0)
+        return RuleBook(Reasoner(rules, edges), self.graph)
+
+    @cached_property
+    def likeness(self) -> Likeness:
+        embeddings = self.module.members if isinstance(self.module, Hybrid) else [self.module]
+        return by_vectors(embeddings[0]) if embeddings else by_neighbours(self.book.edges)
+
+    def rules(self, relation: Given, top: int | None) -> pd.DataFrame:
+        names = self.questions.relations
+        wanted = np.arange(names.trained) if relation is None else names.require(listed(relation)).numpy()
+        frame: pd.DataFrame = self.book.table(self.book.best(wanted, top)).to_pandas(use_threads=False)
+        frame.attrs["notes"] = list(self._origin())
+        return frame
+
+    def explain(self, head: str, relation: str, tail: str, top: int) -> Explanation:
+        given = zip(self.questions.names, (head, relation, tail), strict=True)
+        ids, scorer = torch.stack([names.require([name]) for names, name in given], 1), self.module.scorer()
+        triple: Triple = tuple(ids[0].tolist())
+        score = float(self.questions.predictor.score(scorer, ids))
+        probability = None if self.trained.calibration is None else float(self.odds.of(scorer, ids))
+
+        clauses, paths, fired = reasons_for(self.book, triple, top)
+        rows = self.book.table(clauses).drop_columns(["relation", "other_side"]).to_pylist()
+        reasons = [Reason(**row, path=self._named(path)) for row, path in zip(rows, paths, strict=True)]
+        facts, means = similar_facts(self.facts, self.likeness, triple, top)
+        similar = list(map(Similar, self._named(facts.tolist()), means.tolist()))
+
+        is_stated = bool(self.questions.predictor.is_known(ids))
+        is_known = is_stated and _holds(self.graph.ids(), triple)
+        notes = [*self._standing(triple, is_known)] if is_stated else []
+        notes += self._origin() if fired else [self._unsupported()]
+        return Explanation(*self._named([triple])[0], score, probability, is_known, fired, reasons, similar, notes)
+
+    def _named(self, facts: Sequence[Sequence[int]]) -> list[Fact]:
+        entities, relations = self.graph.entity_names, self.graph.relation_names
+        return [(entities[h].as_py(), relations[r].as_py(), entities[t].as_py()) for h, r, t in facts]
+
+    def _origin(self) -> Iterator[str]:
+        if not isinstance(self.module, Hybrid):
+            yield (
+                "These rules were mined on demand from the training facts. They are evidence in the graph, which "
+                f"{self.trained.settings.model} does not itself use. The models auto and rules do use theirs."
+            )
+
+    def _standing(self, triple: Triple, is_known: bool) -> Iterator[str]:
+        """Of a triple that the graph states to be true or false."""
+        if not is_known:
+            yield "The graph lists this triple as false."
+        elif _holds(self.facts, triple):
+            yield "The model has learned this fact, so its score is no test of it. Only other facts are cited."
+        else:
+            yield "This fact was held out: it is not among those that the model was trained on."
+
+    def _unsupported(self) -> str:
+        is_rules = isinstance(self.module, Hybrid) and not self.module.members
+        source = "how often the tail occurs" if is_rules else "the embedding"
+        return f"No rule supports this triple. Its score rests on {source}."
+
+
+def _atom(fact: Fact) -> str:
+    return "{1}({0}, {2})".format(*map(spelled, fact))
+
+
+def _holds(facts: Ids, triple: Triple) -> bool:
+    return bool((facts[facts[:, 0] == triple[0]] == triple).all(1).any())
