@@ -143,6 +143,8 @@ def _run(
 def calibration_of(module: Embedding, graph: Graph, record: Record) -> Calibration | None:
     sizes = module.sizes
     triples = seen(graph.ids("valid"), sizes)[: affordable(sizes, module.model.check_size(sizes) // 10)]
+    if not len(triples):
+        return None
     judge = Judge(module.scorer(), Answers(graph.ids("train"), sizes.entities, sizes.relations), sizes)
     return calibrated(judge, graph, triples, record, "validation triples")
 
