@@ -1,4 +1,4 @@
-"""Build the docs' table of every model. Each run's result is kept, so the same command resumes."""
+"""Build the docs' table of every embedding model. Each run's result is kept, so the same command resumes."""
 
 import argparse
 import sys
@@ -26,7 +26,7 @@ def arguments(argv: list[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.table", description=__doc__)
     parser.add_argument("--time", default="2m", help="for each run (default: 2m)")
     parser.add_argument("--data", nargs="+", default=DATA, metavar="NAME", help=f"default: {' '.join(DATA)}")
-    parser.add_argument("--models", nargs="+", default="all", metavar="NAME", help="default: all")
+    parser.add_argument("--models", nargs="+", default="all", metavar="NAME", help="default: all but auto and rules")
     parser.add_argument("--device", help="auto (the default), cpu or cuda")
     parser.add_argument("--out", type=as_path, default=ROOT / "runs/table", metavar="DIR", help="default: runs/table")
     parser.add_argument("--page", type=as_path, default=ROOT / PAGE, help=f"default: {PAGE}")
@@ -36,7 +36,7 @@ def arguments(argv: list[str] | None) -> argparse.Namespace:
 def main(argv: list[str] | None = None) -> int:
     """The page is rewritten after each run. Returns 1 if a model failed."""
     given, failed = arguments(argv), False
-    names = chosen_models(given.models, None, "all")
+    names = chosen_models(given.models, None, "all", hybrids=False)
     around(given.page)
     graphs = {data: relatum.read(data) for data in given.data}
     for data, graph in graphs.items():

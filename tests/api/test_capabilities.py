@@ -60,6 +60,24 @@ def test_the_grid_marks_claims_and_disagreements_and_resumes(cli, monkeypatch):
     assert "seed=0, and this run has seed=1" in cli(*command, "--seed", 1).error
 
 
+def test_auto_and_rules_are_measured_without_a_claim(cli):
+    command = ["capabilities", "--models", "auto", "rules", "--feature", "symmetry", "--out", "kept"]
+    rows = cli(*command, "--json").json["results"]
+    assert [(row["model"], row["claimed"], row["passed"], row["agrees"]) for row in rows] == [
+        (name, None, True, None) for name in ("auto", "rules")
+    ]
+    text = cli(*command, terminal=True).out
+    assert text.splitlines()[2].split() == ["rules", f"{rows[1]['measure']:.2f}"]
+    assert "not claimed" not in text
+
+
+@pytest.mark.parametrize("name", ["auto", "rules"])
+def test_the_contract_is_for_scoring_formulas(cli, name):
+    assert f"{name} has no scoring formula" in cli("check", name).error
+    with pytest.raises(relatum.RelatumError, match="Name an embedding model"):
+        relatum.check(name)
+
+
 def test_a_failed_run_neither_passes_nor_fails(cli, monkeypatch):
     monkeypatch.setattr(experiment, "SETTINGS", experiment.SETTINGS | {"dim": 3})
     command = ["capabilities", "--models", "complex", "--feature", "order"]

@@ -22,7 +22,7 @@ def runs(monkeypatch):
     names, trained = [], comparing.train
 
     def counted(graph, kind, **options):
-        names.append(kind.name)
+        names.append(getattr(kind, "name", kind))
         return trained(graph, kind, **options)
 
     monkeypatch.setattr(comparing, "train", counted)
@@ -41,6 +41,36 @@ def test_each_row_is_what_training_that_model_alone_gives():
     assert table.loc["frequency baseline", "mrr"] == alone.baseline.mrr
     guessed = groups.loc["frequency baseline"]
     assert (guessed["mrr"] * guessed["triples"]).sum() / guessed["triples"].sum() == pytest.approx(alone.baseline.mrr)
+
+
+def test_auto_and_rules_are_compared_with_the_settings_that_each_can_use():
+    result = relatum.compare(FACTS, "Auto,rules,complex", effort=0.05, **QUICK)
+    table, graph = result.table.set_index("model"), relatum.read(FACTS).split(0)
+    for name, own in (("auto", {"effort": 0.05}), ("rules", {"effort": 0.05}), ("complex", {})):
+        alone = relatum.train(graph, name, **QUICK, **own)
+        assert table.loc[name, "mrr"] == alone.evaluate().mrr
+        assert result.results[name]["settings"] == alone.settings.given()
+    assert f"auto: {comparing.FLATTERED}" in result.notes
+    assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["best"] == result.best
+
+
+def test_the_usual_models_include_auto_and_all_include_rules(monkeypatch):
+    def refuse(*args, **options):
+        raise RelatumError("Not now.")
+
+    monkeypatch.setattr(comparing, "train", refuse)
+    assert {"auto", "complex"} < relatum.compare(FACTS, **QUICK).results.keys()
+    assert relatum.compare(FACTS, "all", **QUICK).results.keys() == {"auto", "rules", *MODELS}
+
+
+def test_an_edit_to_an_embedding_of_auto_makes_its_result_stale(tmp_path):
+    source, plugin = (Path(__file__).parents[2] / "examples/own_model.py").read_text(), tmp_path / "mine.py"
+    call = {"embeddings": "lineare", "plugin": plugin, "effort": 0.05, "out": tmp_path / "kept"} | QUICK
+    plugin.write_text(source)
+    assert relatum.compare(FACTS, "auto", **call).finished["auto"]["settings"]["embeddings"] == "lineare"
+    plugin.write_text(source.replace("    def query(", "    edited = True\n\n    def query("))
+    with pytest.raises(RelatumError, match="code="):
+        relatum.compare(FACTS, "auto", **call)
 
 
 def test_the_best_model_is_chosen_without_the_test_figures():
@@ -143,6 +173,8 @@ def test_the_docs_table_is_written_from_the_results(tmp_path, runs):
 
     page.write_text(f"Before\n{script['START']}\nstale\n{script['END']}\nAfter\n")
     assert script["main"]([*command, "distmult"]) == script["main"]([*command, "distmult,transe"]) == 0
+    with pytest.raises(RelatumError, match="Name an embedding model"):
+        script["main"]([*command, "auto"])
     assert runs == ["distmult", "transe"]
     text, kept = page.read_text(), json.loads((tmp_path / "kept/ring.csv/distmult.result.json").read_text())["result"]
     assert (text[:7], text[-6:], "stale" in text) == ("Before\n", "After\n", False)

@@ -36,27 +36,28 @@ def capabilities(
     """Train each model on a planted graph for each feature; by default all models, or the plugin's, and all features.
 
     A row for each pair gives what is `claimed`, the `measure` from 0 to 1 with its `chance` level and `pass_mark`,
-    whether it `passed`, whether that `agrees` with the claim, and the `error` of a run that failed. With `out`, each
-    result is kept in that folder, and the same call resumes.
+    whether it `passed`, whether that `agrees` with the claim, and the `error` of a run that failed. `auto` and `rules`
+    make no claims either way. With `out`, each result is kept in that folder, and the same call resumes.
     """
     kinds, place = chosen_models(models, plugin, [] if plugin else "all"), device_named(device)
     settings = {"seed": 0} | Settings.of(SETTINGS | {"seed": seed}).given()
     graphs = {feature: planted(feature, settings["seed"]) for feature in _chosen_features(features)}
     marks = {feature: fingerprint(json.dumps(graph)) for feature, graph in graphs.items()}
+    codes = {name: code_of(kind, plugin) for name, kind in kinds.items()}
     kept = Results(
         None if out is None else as_path(out),
         {"command": "capabilities", **settings},
-        {f"{name}.{each}": {"graph": marks[each], "code": code_of(kinds[name])} for name in kinds for each in graphs},
+        {f"{name}.{each}": {"graph": marks[each], "code": codes[name]} for name in kinds for each in graphs},
     )
     rows: list[Json] = []
     for number, (name, kind) in enumerate(kinds.items(), 1):
         for feature, graph in graphs.items():
             result = kept.of(f"{name}.{feature}", partial(_run, graph, kind, settings | {"device": str(place)}))
-            rows.append(_row(kind, feature, graph.chance, result))
+            rows.append(_row(name, kind, feature, graph.chance, result))
         if progress:
             passed = [row["feature"] for row in rows[-len(graphs) :] if row["passed"]]
             announce(number, len(kinds), name, f"passed {', '.join(passed) or 'none'}")
-    table = pd.DataFrame(rows).astype({"measure": float, "passed": "boolean", "agrees": "boolean"})
+    table = pd.DataFrame(rows).astype({"measure": float} | dict.fromkeys(["claimed", "passed", "agrees"], "boolean"))
     table.attrs["settings"] = settings
     return table
 
@@ -67,18 +68,18 @@ def _run(graph: Planted, kind: Kind, options: Json) -> Json:
     return {"measure": graph.measure(model.score(graph.asked))}
 
 
-def _row(kind: Kind, feature: Feature, chance: float, result: Json) -> Json:
-    claimed, measure = feature in kind.features, result.get("measure")
+def _row(name: str, kind: Kind, feature: Feature, chance: float, result: Json) -> Json:
+    claimed, measure = None if isinstance(kind, str) else feature in kind.features, result.get("measure")
     passed = None if measure is None else measure >= PASS_MARK
     return {
-        "model": kind.name,
+        "model": name,
         "feature": feature.value,
         "claimed": claimed,
         "measure": measure,
         "chance": chance,
         "pass_mark": PASS_MARK,
         "passed": passed,
-        "agrees": None if passed is None else passed == claimed,
+        "agrees": None if None in (passed, claimed) else passed == claimed,
         "error": result.get("error"),
     }
 

@@ -23,19 +23,22 @@ from relatum.evaluation.report import as_records
 from relatum.graph.graph import Graph
 from relatum.graph.names import counted
 from relatum.kernels.devices import device_named
+from relatum.models.plugins import own_models
 from relatum.places import Place, as_path
-from relatum.settings import Settings
+from relatum.settings import HYBRID_SETTINGS, Settings
 from relatum.tasks.comparison import Comparison, require_grouping
 from relatum.tasks.questions import Given
 from relatum.tasks.results import Json, Results, fingerprint
 
 __all__ = ["capabilities", "compare"]
 
-USUAL = ("complex", "rotate", "transe", "pairre", "rescal", "roth", "hake")
-"""One model for each main idea."""
+USUAL = ("auto", "complex", "rotate", "transe", "pairre", "rescal", "roth", "hake")
+"""The default, and one embedding for each main idea."""
 
 VALID = 5000
 """How many validation triples, at most, give the figure to choose by."""
+
+FLATTERED = "The ranker learned from validation triples, which flatters the validation MRR but not the test figures."
 
 BUDGET = 30.0
 """Seconds for each model, unless time, epochs or steps is given."""
@@ -57,8 +60,9 @@ def compare(
     """Train each model on the same split of anything that `read` takes, and test it overall and by feature.
 
     `models` are names, classes or "all". The other keywords are the fields of `Settings`, which hold for every model
-    (`time` is for each one), and those of `Layout`. `by` names the breakdowns to report, and `sample` limits the test
-    to that many triples. With `out`, each result is kept in that folder, and the same call resumes.
+    (`time` is for each one; those of `auto` and `rules` reach only them), and those of `Layout`. `by` names the
+    breakdowns to report, and `sample` limits the test to that many triples. With `out`, each result is kept in that
+    folder, and the same call resumes.
     """
     kinds = chosen_models(models, plugin, USUAL)
     groupings = ("cardinality", "pattern", "hierarchy") if by is None else map(require_grouping, items(by))
@@ -78,12 +82,15 @@ def compare(
     HeldOut(graph, "test", sample, {})  # Refuses a bad sample now, and not after each model's training.
 
     own = {"sample": sample and int(sample), "types": graph.types and fingerprint(json.dumps(graph.types.to_pydict()))}
+    codes = {name: code_of(kind, plugin) for name, kind in kinds.items()}
+    if inside := [kind for name, kind in own_models(None, plugin).items() if name in items(settings.get("embeddings"))]:
+        codes["auto"] = " ".join(str(code_of(kind, plugin)) for kind in inside)
     kept = Results(
         None if out is None else as_path(out),
         {"command": "compare", **settings, "data": _fingerprint(graph), "device": place.type},
-        {name: own | {"code": code_of(kind)} for name, kind in kinds.items()},
+        {name: own | {"code": codes[name]} for name in kinds},
     )
-    run, results = partial(_run, replace(graph, notes=()), settings, sample, place, progress), {}
+    run, results = partial(_run, replace(graph, notes=()), settings, plugin, sample, place, progress), {}
     for number, (name, kind) in enumerate(kinds.items(), 1):
         results[name] = result = kept.of(name, partial(run, kind))
         if progress:
@@ -92,9 +99,19 @@ def compare(
     return Comparison(graph, settings, results, shown)
 
 
-def _run(graph: Graph, settings: Json, sample: int | None, device: torch.device, progress: bool, kind: Kind) -> Json:
+def _run(
+    graph: Graph,
+    settings: Json,
+    plugin: Place | None,
+    sample: int | None,
+    device: torch.device,
+    progress: bool,
+    kind: Kind,
+) -> Json:
     """Every breakdown is made, so that a kept result serves whichever is asked for later."""
-    model = train(graph, kind, device=str(device), progress=progress, **settings)
+    if not isinstance(kind, str):
+        plugin, settings = None, {name: value for name, value in settings.items() if name not in HYBRID_SETTINGS}
+    model = train(graph, kind, plugin=plugin, device=str(device), progress=progress, **settings)
     test = model.evaluate(sample=sample)
     valid = model.evaluate(part="valid", sample=min(sample or VALID, VALID)) if len(graph.ids("valid")) else None
     guessed, record = replace(test, ranks=test.baseline.ranks), model.training
@@ -113,7 +130,7 @@ def _run(graph: Graph, settings: Json, sample: int | None, device: torch.device,
         "settings": model.settings.given(),
         "protocol": test.protocol,
         "hardware": hardware(device),
-        "notes": [*model.graph.notes, *test.notes],
+        "notes": [*model.graph.notes, *test.notes, *([FLATTERED] if valid and record.ranker else [])],
     }
 
 

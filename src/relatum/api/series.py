@@ -6,15 +6,16 @@ from collections.abc import Iterable
 from typing import Any
 
 from relatum.errors import RelatumError
-from relatum.models import MODELS, model_named
+from relatum.models import HYBRIDS, MODELS, model_named
 from relatum.models.base import ScoringModel
 from relatum.models.plugins import own_models
-from relatum.places import Place
+from relatum.places import Place, as_path
 from relatum.tasks.results import fingerprint
 from relatum.text import printable
 
-Kind = type[ScoringModel]
-Models = str | Kind | Iterable[str | Kind]
+Kind = type[ScoringModel] | str
+"""A model as `train` takes it. Once chosen, only `auto` and `rules` are names, since they have no class."""
+Models = Kind | Iterable[Kind]
 
 
 def items(given: Any) -> list[Any]:
@@ -25,14 +26,20 @@ def items(given: Any) -> list[Any]:
     return found
 
 
-def chosen_models(models: Models | None, plugin: Place | None, usual: Models) -> dict[str, Kind]:
-    """The classes of some names, classes or "all", by name. With none: the usual ones, and those of the plugin."""
+def chosen_models(models: Models | None, plugin: Place | None, usual: Models, hybrids: bool = True) -> dict[str, Kind]:
+    """The models of some names, classes or "all", by name. With none: the usual ones, and those of the plugin.
+
+    Without `hybrids`, "all" leaves `auto` and `rules` out, and their names are refused.
+    """
     chosen: dict[str, Kind] = {}
-    own = own_models(None, plugin)
+    own, classless = own_models(None, plugin), [*HYBRIDS] if hybrids else []
     for item in [*items(usual), *own] if models is None else items(models):
         own_models(item, None)  # Refuses what is neither a name nor a complete model.
-        every = {**MODELS, **own}.values()
-        for kind in every if item == "all" else [model_named(item, own) if isinstance(item, str) else item]:
+        for each in [*classless, *MODELS, *own] if item == "all" else [item]:
+            if each in classless:
+                chosen[each] = each
+                continue
+            kind = model_named(each, own) if isinstance(each, str) else each
             if chosen.setdefault(kind.name, kind) is not kind:
                 raise RelatumError(f"Two different models are named {kind.name!r}. Give one of them another name.")
     if not chosen:
@@ -40,12 +47,15 @@ def chosen_models(models: Models | None, plugin: Place | None, usual: Models) ->
     return chosen
 
 
-def code_of(kind: Kind) -> str | None:
+def code_of(kind: Kind, plugin: Place | None) -> str | None:
     """Of a user's own model, so that an edit makes its kept results stale."""
+    if isinstance(kind, str) or MODELS.get(kind.name) is kind:
+        return None
     try:
-        return None if MODELS.get(kind.name) is kind else fingerprint(inspect.getsource(kind))
-    except (OSError, TypeError):
-        return kind.__qualname__
+        return fingerprint(inspect.getsource(kind))
+    except (OSError, TypeError):  # A file that was run is no module, so Python cannot find a class's lines in it.
+        path = None if plugin is None else as_path(plugin)
+        return fingerprint(path.read_bytes()) if path and path.is_file() else kind.__qualname__
 
 
 def announce(number: int, total: int, name: str, outcome: str) -> None:

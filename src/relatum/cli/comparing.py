@@ -77,7 +77,7 @@ def _overall(result: "Comparison") -> None:
     units = {"time": "s", "epochs": "epochs", "steps": "steps"}
     limits = " or ".join(f"{settings[name]:,g} {unit}" for name, unit in units.items() if name in settings)
     printing.say(
-        f"Each model had at most {limits}. Filtered rank of the head and tail of "
+        f"Each model had a budget of {limits}. Filtered rank of the head and tail of "
         f"{counted(protocol['triples'], 'test triple')} among {protocol['candidates']:,} entities; a tie gets "
         f"{protocol['ties']}. Seed {protocol['seed']}.",
         "dim",
@@ -127,4 +127,4 @@ def _cell(row: dict[str, Any]) -> str:
     if row["error"]:
         return "failed"
     measure = row["measure"] if row["passed"] else min(row["measure"], row["pass_mark"] - 0.01)  # Never rounded to it.
-    return f"{'' if row['agrees'] else '!'}{'+' if row['claimed'] else ' '}{measure:.2f}"
+    return f"{'!' if row['agrees'] is False else ''}{'+' if row['claimed'] else ' '}{measure:.2f}"
