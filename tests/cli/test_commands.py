@@ -10,7 +10,7 @@ import pytest
 import relatum
 from relatum.store.folder import current
 
-SMALL = ("--dim", 8, "--epochs", 1)
+SMALL = ("--dim", 8, "--epochs", 1, "--effort", 0.02)
 FIGURES = {"mrr", "mr", "hits@1", "hits@3", "hits@10"}
 QUERY = ("--head", "physics", "--relation", "subfield_of")
 
@@ -22,7 +22,7 @@ def facts(tmp_path):
 
 
 def test_train_reports_what_evaluate_finds_again(cli):
-    trained = cli("train", "--model", "TransE", "--norm", 2, *SMALL, "--json").json
+    trained = cli("train", "--model", "TransE", "--norm", 2, "--dim", 8, "--epochs", 1, "--json").json
     assert set(trained["test"]) == set(trained["baseline"]) == FIGURES
     assert (trained["model"], trained["settings"]["norm"], trained["data"]["entities"]) == ("transe", 2, 836)
     assert "synthetic" in trained["notes"][0]
@@ -116,7 +116,7 @@ def test_a_file_that_cannot_be_used_is_explained(cli, synthetic_folder, args, te
 
 def test_no_answers_are_explained(cli, synthetic_folder):
     ran = cli("predict", synthetic_folder, *QUERY, "--candidate", "science")
-    assert ran.out == "head\trelation\ttail\tscore\n"
+    assert ran.out == "head\trelation\ttail\tscore\tprobability\n"
     assert "--known" in ran.err
 
 
@@ -191,7 +191,9 @@ def test_help_imports_nothing_heavy(spawn, args):
 @pytest.mark.skipif(not os.environ.get("RELATUM_DATA"), reason="RELATUM_DATA is not set")
 def test_a_real_graph_is_trained_and_asked_by_name_in_a_new_process(cli, spawn):
     data = Path(os.environ["RELATUM_DATA"], "user-files", "hetionet_edges-5k.sif.gz")
-    trained = cli("train", data, "--dim", 32, "--epochs", 2, "--negatives", 128, "--out", "m", "--json").json
+    brief = "--dim", 32, "--epochs", 2, "--negatives", 128, "--effort", 0.02
+    trained = cli("train", data, *brief, "--out", "m", "--json").json
+    assert trained["model"] == "auto"
     assert (trained["data"]["entities"], trained["data"]["relations"]) == (26_574, 24)
     ran = spawn("-m", "relatum", "predict", "m", "--head", "Compound::DB00945", "--relation", "CtD", "--json")
     tails = [row["tail"] for row in ran.json]

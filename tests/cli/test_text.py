@@ -41,6 +41,7 @@ def test_a_pipe_gets_tsv_in_which_no_name_is_a_formula(cli, odd_folder, odd_name
 def test_written_predictions_can_be_scored_again(cli, odd_folder, file):
     cli("predict", odd_folder, *EVERY_TAIL, "--out", file, "--exact-names")
     expected = cli("predict", odd_folder, *EVERY_TAIL, "--json").json
+    assert {row.pop("probability") for row in expected} == {None}  # The ring has no validation triples.
     assert cli("score", odd_folder, file, "--json").json == [pytest.approx(row, abs=1e-4) for row in expected]
 
 

@@ -18,4 +18,5 @@ def test_an_encoder_that_computes_its_rows_learns(monkeypatch):
             return self.layer(self.entities).tanh(), self.relations
 
     monkeypatch.setattr(embedding, "Table", Projected)
-    assert relatum.train(dim=64, epochs=10, optimizer="adam", lr=0.01, progress=False).evaluate().mrr > 0.3
+    model = relatum.train(None, "complex", dim=64, epochs=10, optimizer="adam", lr=0.01, progress=False)
+    assert model.evaluate().mrr > 0.3

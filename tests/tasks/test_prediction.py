@@ -38,7 +38,7 @@ def brute(model, query, top=10, known=False, loops=True, candidates=None):
 
 def check(frame, expected):
     """Triples whose scores tie may come in either order."""
-    assert list(frame.columns) == ["head", "relation", "tail", "score"]
+    assert list(frame.columns) == ["head", "relation", "tail", "score", "probability"]
     assert frame["score"].tolist() == pytest.approx([score for _, score in expected], abs=1e-4)
     found = {tuple(row[:3]): row[3] for row in frame.itertuples(index=False)}
     assert found == pytest.approx(dict(expected), abs=1e-4)

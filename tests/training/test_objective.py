@@ -66,8 +66,8 @@ def test_a_weight_scales_its_triples_whole_loss(loss):
 
 def test_weights_of_one_equal_no_weights():
     frame = pd.DataFrame(FACTS, columns=["head", "relation", "tail"])
-    weighted = relatum.train(frame.assign(w=1.0), weight="w", dim=8, epochs=3, device="cpu")
-    assert weighted.vectors().equals(relatum.train(frame, dim=8, epochs=3, device="cpu").vectors())
+    weighted = relatum.train(frame.assign(w=1.0), "complex", weight="w", dim=8, epochs=3, device="cpu")
+    assert weighted.vectors().equals(relatum.train(frame, "complex", dim=8, epochs=3, device="cpu").vectors())
 
 
 def test_typed_negatives_come_from_the_same_slot_of_the_relation():

@@ -14,7 +14,8 @@ from relatum.store import contents
 from relatum.training import run
 from relatum.training.trainer import Trainer
 
-SETTINGS = {"dim": 16, "negatives": 32, "lr_decay": 0.8, "patience": 3, "check_every": 1, "device": "cpu"}
+SETTINGS = {"model": "complex", "dim": 16, "negatives": 32, "lr_decay": 0.8, "device": "cpu"}
+SETTINGS |= {"patience": 3, "check_every": 1}
 COMMAND = [sys.executable, "-m", "relatum", "train", "--quiet"]
 
 

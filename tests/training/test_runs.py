@@ -8,13 +8,14 @@ import torch
 
 import relatum
 from relatum.kernels.backend import using
-from relatum.settings import RECIPES
+from relatum.models import MODELS
+from relatum.settings import RECIPES, read_recipe
 from relatum.training.run import Validator
 
 RING = [("a", "r", "b"), ("b", "r", "c"), ("c", "r", "a")]
 
 
-def train(data=None, model=None, **settings):
+def train(data=None, model="complex", **settings):
     return relatum.train(data, model, **{"dim": 32, "progress": False, "device": "cpu"} | settings)
 
 
@@ -179,7 +180,8 @@ def test_settings_that_cannot_work_are_refused(settings, message):
 
 @pytest.mark.parametrize("recipe", [path.stem for path in RECIPES.glob("*.toml")])
 def test_a_shipped_recipe_runs_and_keywords_override_it(recipe):
-    model = train(recipe=recipe, steps=3)
+    effort = {} if read_recipe(recipe).get("model", "auto") in MODELS else {"effort": 0.05}
+    model = train(model=None, recipe=recipe, steps=3, **effort)
     assert (model.settings.dim, model.training.step) == (32, 3)
 
 
@@ -205,4 +207,4 @@ def test_a_gpu_learns_as_the_cpu_does_and_its_model_opens_there(settings, tmp_pa
     ("data", "recipe", "least"), [("umls", None, 0.93), ("kinships", None, 0.86), ("fb15k-237", "quick", 0.33)]
 )
 def test_documented_accuracy(data, recipe, least):
-    assert relatum.train(data, recipe=recipe, progress=False).evaluate().mrr >= least
+    assert relatum.train(data, "complex", recipe=recipe, progress=False).evaluate().mrr >= least
