@@ -8,5 +8,7 @@ first run, relatum's peak on the CPU also holds the compiling of its kernels.
 The suite `models` departs from this: it has one process for each library, reports no memory, and leaves out the set-up
 of training on both sides.
 
+The suite `predict` times single warm calls on both sides.
+
 `suites` states the work, and each module of `systems` states where its library departs from it.
 """

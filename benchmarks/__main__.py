@@ -19,11 +19,12 @@ def arguments() -> argparse.Namespace:
         prog="python -m benchmarks", description="Time relatum beside PyKEEN, TorchKGE and plain PyTorch."
     )
     parser.add_argument(
-        "suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)}; by default all but models and quality"
+        "suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)}; by default all but the last three"
     )
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--data", metavar="NAME", help=f"a data set, file or folder; by default {FULL.data[0]}")
     parser.add_argument("--models", nargs="+", metavar="NAME", help="of the suite models; by default all")
+    parser.add_argument("--saved", metavar="DIR", help="a saved auto model for the suite predict, which uses its graph")
     parser.add_argument("--json", metavar="FILE", type=Path, help="also write every figure to this file")
     parser.add_argument("--smoke", action="store_true", help="check every path at tiny sizes")
     given = parser.parse_args()
@@ -31,6 +32,8 @@ def arguments() -> argparse.Namespace:
         parser.error(f"there is no suite {unknown[0]!r}; choose from {', '.join(SUITES)}")
     if given.models and "models" not in given.suites:
         parser.error("--models needs the suite models, named before it")
+    if given.saved and "predict" not in given.suites:
+        parser.error("--saved needs the suite predict")
     given.models = tuple(dict.fromkeys(" ".join(given.models or WORK).lower().replace(",", " ").split()))
     if not given.models or not WORK.keys() >= set(given.models):
         parser.error(f"--models takes the models that both libraries have: {', '.join(WORK)}")
@@ -44,7 +47,7 @@ def main() -> int:
     given = arguments()
     with tempfile.TemporaryDirectory(prefix="relatum-benchmarks-") as folder:
         sizes = SMOKE if given.smoke else FULL
-        choice = Choice((given.data,) if given.data else sizes.data, given.models)
+        choice = Choice((given.data,) if given.data else sizes.data, given.models, given.saved)
         base = Job(Path(folder), given.device, choice.data[0], given.smoke, sizes)
         machine = run(base.to("machine", "describe"))
         if machine.status != "ok":

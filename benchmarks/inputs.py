@@ -1,5 +1,8 @@
 """Write what the systems share. Peers read plain tensors, so that their processes hold nothing of relatum's."""
 
+from random import Random
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,7 +11,7 @@ import torch
 
 import relatum
 from benchmarks.jobs import Job, Result
-from benchmarks.peers import Exam, Ids
+from benchmarks.peers import WARM_QUERIES, Exam, Ids, Questions
 
 RELATIONS, ROWS_PER_ENTITY = 500, 5
 
@@ -37,6 +40,26 @@ def write_model(job: Job) -> Result:
     ranks = torch.tensor(model.evaluate().ranks)
     exam = Exam(entities, relations, test[order], known[(known < limits).all(1)], ranks[order])
     torch.save(exam, job.folder / f"{job.model}.pt")
+    return Result()
+
+
+def write_questions(job: Job) -> Result:
+    """With no saved model, `auto` trains for one epoch. A time limit would shrink its vectors, rules and shortlist."""
+    if job.model:
+        model = relatum.load(job.model, device=job.device)
+    else:
+        small: dict[str, Any] = {"dim": job.sizes.dim, "effort": 0.05} if job.smoke else {}
+        model = relatum.train(job.data, "auto", epochs=1, device=job.device, progress=False, **small)
+        model.save(job.folder / "auto")
+    if model.settings.model != "auto" or model.training.calibration is None:
+        raise RuntimeError("the model must be a finished `auto` with probabilities")
+    entities, relations = set(model.entities), set(model.relations)
+    asked = sorted({(h, r) for h, r, _ in model.graph.triples("test") if h in entities and r in relations})
+    if len(asked) <= WARM_QUERIES:
+        raise RuntimeError(f"the graph has only {len(asked)} test queries")
+    asked = Random(0).sample(asked, min(len(asked), WARM_QUERIES + job.sizes.queries))
+    train = torch.tensor(model.graph.ids("train")).long()
+    torch.save(Questions(model.entities, model.relations, train, asked), job.folder / "questions.pt")
     return Result()
 
 

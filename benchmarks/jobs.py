@@ -10,6 +10,9 @@ MARGIN = 9.0
 LEARNING_RATE = 0.002
 """Adam's, in every system."""
 
+TOP = 10
+"""How many answers a prediction gives."""
+
 
 @dataclass(frozen=True)
 class Sizes:
@@ -25,12 +28,14 @@ class Sizes:
     """Of the file to load."""
     starts: int
     """How often each command is started."""
+    queries: int = 300
+    """How many calls of `predict` are timed."""
     sample: int | None = None
     """How many test triples relatum ranks in the suite `models`; all by default."""
 
 
 FULL = Sizes(("fb15k-237", "wn18rr", "umls", "kinships"), 256, 1024, 256, seconds=1.0, rows=5_000_000, starts=3)
-SMOKE = Sizes(("umls",), 16, 128, 8, seconds=0.02, rows=5_000, starts=1)
+SMOKE = Sizes(("umls",), 16, 128, 8, seconds=0.02, rows=5_000, starts=1, queries=10)
 
 
 @dataclass(frozen=True)
@@ -46,8 +51,9 @@ class Job:
     module: str = ""
     task: str = ""
     model: str = ""
+    """A name; or in the suite `predict`, the folder of the saved model if one was given."""
     options: tuple[tuple[str, Any], ...] = ()
-    """More keywords for `relatum.train`."""
+    """More keywords for `relatum.train`, or for the call that is timed."""
     shares_process: bool = False
     """Whether it runs in the process of its module's earlier jobs. That saves the imports, and spoils peak memory."""
 

@@ -2,17 +2,18 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from dataclasses import dataclass
 from functools import partial
 
 import torch
 from torch import Tensor
 
-from benchmarks.jobs import Job, Result
+from benchmarks.jobs import TOP, Job, Result
 from benchmarks.meters import now, peak_mb, timed
 
 LEAST_STEPS = 3
+WARM_QUERIES = 10
 BATCHES = {"cpu": (1, 4, 16, 64, 256, 1024), "cuda": (16, 64, 256, 1024, 4096)}
 CPU_MEMORY_MB = 2000
 """Past this peak no larger batch is tried on the CPU, where running out of memory ends the process."""
@@ -40,6 +41,16 @@ class Exam:
     ranks: Tensor
 
 
+@dataclass(frozen=True)
+class Questions:
+    """Names in the order of their ids, the training facts, and some distinct test queries of a head and a relation."""
+
+    entities: list[str]
+    relations: list[str]
+    train: Tensor
+    asked: list[tuple[str, str]]
+
+
 def read_ids(job: Job) -> Ids:
     with torch.serialization.safe_globals([Ids]):
         ids: Ids = torch.load(job.folder / "ids.pt")
@@ -50,6 +61,12 @@ def read_exam(job: Job) -> Exam:
     with torch.serialization.safe_globals([Exam]):
         exam: Exam = torch.load(job.folder / f"{job.model}.pt")
     return exam
+
+
+def read_questions(job: Job) -> Questions:
+    with torch.serialization.safe_globals([Questions]):
+        questions: Questions = torch.load(job.folder / "questions.pt")
+    return questions
 
 
 class Pace:
@@ -101,6 +118,16 @@ def time_training(
         descend(optimizer, loss(triples[torch.randint(len(triples), (job.sizes.batch,), device=job.device)]))
         if pace.enough(optimizer, job.sizes.batch):
             return pace.result(optimizer, note)
+
+
+def time_answers(job: Job, answer: Callable[[str, str], Sized], note: str) -> Result:
+    """No query is asked twice: the first few warm the system up, and each of the others is timed alone."""
+    calls = [timed(job.device, partial(answer, *query)) for query in read_questions(job).asked]
+    if (most := max(len(answers) for answers, _ in calls)) != TOP:
+        raise RuntimeError(f"it gave up to {most} answers instead of {TOP}")
+    times = 1000 * torch.tensor([seconds for _, seconds in calls[WARM_QUERIES:]])
+    figures = {"median_ms": times.quantile(0.5).item(), "slow_ms": times.quantile(0.9).item()}
+    return Result(figures | {"peak_mb": peak_mb(job.device), "queries": len(times)}, note)
 
 
 def time_ranking(job: Job, exam: Exam, mrr: Callable[[Tensor, int], float], differs: str = "") -> Result:

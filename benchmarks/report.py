@@ -9,9 +9,12 @@ from benchmarks.suites import PRODUCT, SYSTEMS, Row, Table
 COLUMNS = {
     "queries_per_second": ("queries/s", ",.0f"),
     "seconds": ("seconds", ",.2f"),
+    "median_ms": ("median ms", ",.2f"),
+    "slow_ms": ("90th percentile", ",.2f"),
     "peak_mb": ("peak MB", ",.0f"),
     "steps": ("steps", ",.0f"),
     "epochs": ("epochs", ".1f"),
+    "queries": ("queries", ",.0f"),
     "triples": ("triples", ",.0f"),
     "entities": ("entities", ",.0f"),
     "batch": ("batch", ",.0f"),
@@ -82,7 +85,7 @@ def _speed_up(figure: str, ours: Result, theirs: Result) -> str:
     if ours.status != "ok":
         return "-"
     ratio = ours.figures[figure] / theirs.figures[figure]
-    return f"{1 / ratio if figure == 'seconds' else ratio:,.1f}x"
+    return f"{1 / ratio if figure in ('seconds', 'median_ms') else ratio:,.1f}x"
 
 
 def _line(cells: Iterable[str]) -> str:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 from benchmarks.common_models import WORK
-from benchmarks.jobs import Job
+from benchmarks.jobs import TOP, Job
 
 MODELS = {"transe": "TransE (L1)", "rotate": "RotatE", "complex": "ComplEx"}
 SYSTEMS = {"relatum": "relatum", "pykeen": "PyKEEN", "torchkge": "TorchKGE", "plain": "plain PyTorch"}
@@ -17,6 +18,8 @@ class Choice:
 
     data: tuple[str, ...]
     models: tuple[str, ...]
+    saved: str | None
+    """The folder of a trained `auto`."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,8 @@ def _each_model(base: Job, task: str) -> list[Row]:
 def _training(base: Job, title: str, loss: str, rows: list[Row]) -> Table:
     method = (
         f"{base.data}, batch {base.sizes.batch}, {base.sizes.dim} reals an entity, Adam, no penalty, {loss}. "
-        "relatum: one whole call of `train` for an epoch, after a warm-up call. Peers: steady steps, without set-up."
+        "relatum: one whole call of `train` for an epoch, after a warm-up call, with no validation triples and so no "
+        "calibration. Peers: steady steps, without set-up."
     )
     return Table(title, method, ("queries_per_second", "peak_mb", "steps"), rows, (base.to("inputs", "write_ids"),))
 
@@ -118,11 +122,35 @@ def start(base: Job, _: Choice) -> Iterator[Table]:
     yield Table("Starting", f"The installed command; the median of {base.sizes.starts}.", ("seconds", "peak_mb"), rows)
 
 
+def predict(base: Job, choice: Choice) -> Iterator[Table]:
+    base, work = replace(base, data=choice.saved or base.data), f"the best {TOP} tails"
+    method = (
+        f"{base.data}: one warm call for each of some random test queries, from two names to a data frame of names. "
+        "relatum: `predict` of `auto`, with its rules and ranker, leaving known facts out. PyKEEN: `predict_target` "
+        "of a ComplEx of its default size, with no filter, and then the first rows."
+    )
+    ours = partial(base.to, "systems.relatum", "predict", choice.saved or "")
+    rows = [
+        Row(work, "relatum, with probabilities", ours(probability=True)),
+        Row(work, "relatum, without probabilities", ours(probability=False)),
+        _row(base, work, "pykeen", "predict"),
+    ]
+    inputs = (base.to("inputs", "write_questions", choice.saved or ""),)
+    yield Table("One prediction", method, ("median_ms", "slow_ms", "peak_mb", "queries"), rows, inputs)
+
+
 def quality(base: Job, choice: Choice) -> Iterator[Table]:
     columns = ("seconds", "peak_mb", "epochs", "mrr", "hits@1", "hits@10")
-    protocol = "Filtered head and tail ranks of the whole test set, seed 0. Seconds are those of training alone"
-    rows = [_row(replace(base, data=name), name, "relatum", "quality") for name in choice.data]
-    yield Table("Quality with defaults", f"{protocol}, with the validation that stops it.", columns, rows)
+    protocol = (
+        "Filtered head and tail ranks of the whole test set, seed 0. Seconds leave out the test. relatum's are those "
+        "of a whole call of `train`, with any validation and the calibration"
+    )
+    rows = [
+        Row(name, f"relatum, {model}", replace(base, data=name).to("systems.relatum", "quality", model))
+        for name in choice.data
+        for model in ("auto", "complex")
+    ]
+    yield Table("Quality with defaults", f"{protocol}. The ranker of `auto` learns from validation.", columns, rows)
 
     rows = [_row(base, base.data, "relatum", "quality", recipe="quick"), _row(base, base.data, "plain", "quality")]
     if base.device == "cuda":
@@ -134,9 +162,10 @@ SUITES: dict[str, Callable[[Job, Choice], Iterator[Table]]] = {
     "train": train,
     "all": train_all,
     "evaluate": evaluate,
-    "models": models,
     "load": load,
     "start": start,
+    "models": models,
+    "predict": predict,
     "quality": quality,
 }
-DEFAULT = [name for name in SUITES if name not in ("models", "quality")]
+DEFAULT = [name for name in SUITES if name not in ("models", "predict", "quality")]

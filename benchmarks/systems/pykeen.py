@@ -12,7 +12,7 @@ also works in pieces that suit the cache: sub-batches in training, and slices of
 
 import inspect
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -20,15 +20,16 @@ from typing import Any
 import torch
 from pykeen.evaluation import RankBasedEvaluator, evaluator
 from pykeen.losses import CrossEntropyLoss, NSSALoss
-from pykeen.models import Model
+from pykeen.models import ComplEx, Model
+from pykeen.predict import predict_target
 from pykeen.training import LCWATrainingLoop, SLCWATrainingLoop, TrainingCallback, TrainingLoop
 from pykeen.triples import CoreTriplesFactory, TriplesFactory
 from torch import Tensor
 from tqdm import tqdm
 
-from benchmarks.jobs import LEARNING_RATE, MARGIN, Job, Result
+from benchmarks.jobs import LEARNING_RATE, MARGIN, TOP, Job, Result
 from benchmarks.meters import peak_mb, rate, timed
-from benchmarks.peers import BATCHES, Pace, read_exam, read_ids, time_ranking
+from benchmarks.peers import BATCHES, Pace, read_exam, read_ids, read_questions, time_answers, time_ranking
 from benchmarks.systems.pykeen_models import build
 
 NORM_NOTE = "L2 norm instead of a sum of moduli"
@@ -129,6 +130,20 @@ def _ranker(model: Model, known: Tensor) -> Ranker:
         return value
 
     return mrr
+
+
+def predict(job: Job) -> Result:
+    """The weights are random, since their values do not change the work."""
+    questions = read_questions(job)
+    ids = ({name: at for at, name in enumerate(names)} for names in (questions.entities, questions.relations))
+    facts = TriplesFactory(questions.train, *ids)
+    model = ComplEx(triples_factory=facts, random_seed=0).to(job.device)
+
+    def answer(head: str, relation: str) -> Sized:
+        return predict_target(model, head=head, relation=relation, triples_factory=facts).df.head(TOP)
+
+    (weight,) = model.entity_representations[0].parameters()
+    return time_answers(job, answer, f"{weight.shape[1]} reals, {len(weight):,} entities")
 
 
 def load(job: Job) -> Result:

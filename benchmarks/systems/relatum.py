@@ -4,12 +4,13 @@ Its training does more than the peers' does: each relation has a second vector f
 of the weights is kept. Neither holds in the suite `models`, where PyKEEN has those vectors too and nothing is averaged.
 """
 
+from dataclasses import replace
 from functools import cache, partial
 from importlib import import_module
 from typing import Any
 
 import relatum
-from benchmarks.jobs import LEARNING_RATE, MARGIN, Job, Result
+from benchmarks.jobs import LEARNING_RATE, MARGIN, TOP, Job, Result
 from benchmarks.meters import peak_mb, timed
 
 
@@ -31,11 +32,10 @@ def evaluate(job: Job) -> Result:
 
 
 def train_and_rank(job: Job) -> Result:
-    """Training is timed by the run's own clock, which starts after the first step. Given epochs, it never validates."""
+    """Training is timed by the run's own clock, from the first step to the last. Given epochs, it never validates."""
     plain = {"scale": 1, "precision": "float32", "average": False}
-    model, _ = _train(
-        job, _settings(job, job.sizes.negatives) | plain | {"epochs": 1000, "time": 2 * job.sizes.seconds}
-    )
+    limits = {"epochs": 1000, "time": 2 * job.sizes.seconds}
+    model, _ = _train(job, _graph(job.data), _settings(job, job.sizes.negatives) | plain | limits)
     record = model.training
     queries = 2 * len(model.graph.ids("train")) * (record.step - 1) / record.batches
 
@@ -43,6 +43,15 @@ def train_and_rank(job: Job) -> Result:
     test, seconds = timed(job.device, lambda: model.evaluate(sample=job.sizes.sample))
     figures = {"training": queries / record.seconds, "evaluation": test.ranks.size / seconds}
     return Result(figures | {"steps": record.step - 1, "triples": len(test.ranks)})
+
+
+def predict(job: Job) -> Result:
+    from benchmarks.peers import time_answers  # It imports PyTorch, which `load` must not be charged for.
+
+    model = relatum.load(job.model or job.folder / "auto", device=job.device)
+    settings, rules = model.settings, sum((model.training.rules or {}).values())
+    sizes = f"{settings.dim} reals, {len(model.entities):,} entities, {rules:,} rules, effort {settings.effort:g}"
+    return time_answers(job, partial(model.predict, top=TOP, **dict(job.options)), f"{settings.embeddings}, {sizes}")
 
 
 def load(job: Job) -> Result:
@@ -53,12 +62,14 @@ def load(job: Job) -> Result:
 
 
 def quality(job: Job) -> Result:
-    model, seconds = _train(job, {"steps": 20} if job.smoke else {})
+    """A job with a recipe takes its model from there."""
+    brief = {"steps": 20} | ({"effort": 0.05} if job.model == "auto" else {})
+    model, seconds = _train(job, _graph(job.data), {"model": job.model or None} | (brief if job.smoke else {}))
     test = model.evaluate()
     figures = {"seconds": seconds, "peak_mb": peak_mb(job.device), "epochs": model.training.epochs}
     return Result(
         figures | {"mrr": test.mrr, "hits@1": test.hits[1], "hits@10": test.hits[10]},
-        f"{model.settings.model}, {model.settings.dim} reals, {model.settings.precision}",
+        f"{model.settings.embeddings or model.settings.model}, {model.settings.dim} reals, {model.settings.precision}",
     )
 
 
@@ -71,9 +82,14 @@ def _settings(job: Job, negatives: int) -> dict[str, Any]:
 
 
 def _epoch(job: Job, negatives: int) -> Result:
-    model, seconds = _train(job, _settings(job, negatives) | {"epochs": 1})
+    """Without a valid part there is nothing to calibrate on, so the call only trains."""
+    graph = _graph(job.data)
+    graph = replace(graph, parts={name: facts for name, facts in graph.parts.items() if name != "valid"})
+    model, seconds = _train(job, graph, _settings(job, negatives) | {"epochs": 1})
     if model.training.epochs != 1:
         raise RuntimeError(f"it trained for {model.training.epochs} epochs instead of one")
+    if model.training.calibration:
+        raise RuntimeError("it calibrated as well as trained")
     figures = {"queries_per_second": 2 * len(model.graph.ids("train")) / seconds, "peak_mb": peak_mb(job.device)}
     note = f"{model.settings.precision} products" if model.settings.sampling == "all" else ""
     return Result(figures | {"steps": model.training.step}, note)
@@ -84,8 +100,8 @@ def _graph(data: str) -> "relatum.Graph":
     return relatum.read(data).split()
 
 
-def _train(job: Job, settings: dict[str, Any]) -> tuple["relatum.Model", float]:
+def _train(job: Job, graph: "relatum.Graph", settings: dict[str, Any]) -> tuple["relatum.Model", float]:
     keywords: dict[str, Any] = {"device": job.device, "progress": False, **settings, **dict(job.options)}
-    train = partial(relatum.train, _graph(job.data), **keywords)
-    train(steps=2)
+    train = partial(relatum.train, graph, **keywords)
+    train(steps=2, effort=0.05 if job.model == "auto" else None)
     return timed(job.device, train)
