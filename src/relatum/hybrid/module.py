@@ -78,8 +78,8 @@ class RuleScorer(RowScorer):
 class RankedScorer(RowScorer):
     """A new triple's score is the log of its estimated chance to be a missing fact, and so below 0.
 
-    That is the query's need of an answer times the answer's share. The ranker deals the shares to the shortlist and
-    to the rest as one, and the first embedding deals out the rest's. A known fact scores above 0, by that embedding.
+    That is the query's need of an answer times the answer's share. The ranker deals out the shortlist's share,
+    and the first embedding that of the rest. A known fact scores above 0, by that embedding.
     """
 
     def __init__(self, hybrid: Hybrid) -> None:
@@ -92,11 +92,11 @@ class RankedScorer(RowScorer):
     @torch.no_grad()
     def rows(self, queries: Queries) -> Tensor:
         hybrid, (lists, others) = self.hybrid, self.shortlisted(queries)
-        shares = hybrid.ranker(lists).mean(0).log_softmax(1)
-        missing = math.log(2 * MISSING * len(hybrid.background.facts))
-        top = shares.amax(1)
-        need = F.logsigmoid(top + missing + lists.query[:, 0] + hybrid.need(Need.figures(lists))) - top
-        scores = others.scores.add_((need + shares[:, -1] - others.total)[:, None])
+        ratio, odds = hybrid.need(Need.figures(lists), lists.rest)
+        shares = hybrid.ranker(lists).mean(0).log_softmax(1) + F.logsigmoid(-odds)[:, None]
+        missing, top = math.log(2 * MISSING * len(hybrid.background.facts)), shares.amax(1)
+        need = F.logsigmoid(top + missing + lists.query[:, 0] + ratio) - top
+        scores = others.scores.add_((need + F.logsigmoid(odds) - others.total)[:, None])
         query, place = (lists.ids >= 0).nonzero().T
         scores[query, lists.ids[query, place]] = shares[query, place] + need[query]
         scores[others.known] = F.softplus(others.known_scores)

@@ -36,7 +36,7 @@ class Scaling(nn.Module):
         self.scale = 1 / spread.clamp(min=0.2)
 
     def forward(self, rows: Tensor) -> Tensor:
-        return (rows - self.centre) * self.scale
+        return torch.addcmul((-self.centre * self.scale).to(rows.dtype), rows, self.scale.to(rows.dtype))
 
 
 class Ranker(nn.Module):
@@ -53,43 +53,41 @@ class Ranker(nn.Module):
             _zeros(slots, WIDTH),
         )
         self.second, self.of_others, self.biases = _weights(WIDTH, WIDTH), _weights(WIDTH, WIDTH), _zeros(2, 1, WIDTH)
-        self.last, self.sum, self.rest, self.rest_bias = _zeros(WIDTH, 1), _zeros(count, 1), _zeros(WIDTH, 1), _zeros(1)
+        self.last, self.sum = _zeros(WIDTH, 1), _zeros(count, 1)
         self.become(BLEND)
 
     @torch.no_grad()
-    def become(self, weights: dict[str, float], rest: float = 0) -> None:
+    def become(self, weights: dict[str, float]) -> None:
         """Be the plain weighted sum of some figures."""
-        for each in (self.last, self.sum, self.rest):
-            each.zero_()
-        self.rest_bias.fill_(rest)
+        self.last.zero_()
+        self.sum.zero_()
         for name, weight in weights.items():
             self.sum[:, self.figures.index(name)] = weight / self.candidates.scale[self.figures.index(name)]
 
     def forward(self, lists: Shortlist) -> Tensor:
-        """Logits (members, queries, size + 1), with the rest last. The lists are each member's own, or shared."""
-        ids, figures, query, slots, rest = lists if lists.ids.dim() == 3 else (column[None] for column in lists)
-        shape, scale = (MEMBERS, *ids.shape[1:], WIDTH), self.candidates.scale[:, None]
-        first, flat = self.first * scale, figures.flatten(1, 2)  # Scaling the weights spares a pass over the figures.
+        """Logits (members, queries, size). The lists are each member's own, or shared by all."""
+        ids, figures, query, slots, _ = lists if lists.ids.dim() == 3 else (column[None] for column in lists)
+        shape, flat = (MEMBERS, *ids.shape[1:], WIDTH), self.candidates(figures).flatten(1, 2)
         of_slot = self.of_slot.gather(1, slots[..., None].expand(MEMBERS, -1, WIDTH))
-        shift = self.query(query) @ self.of_query + of_slot + self.biases[:, 0] - self.candidates.centre[None] @ first
-        hidden = (flat @ first).view(shape)
-        hidden = hidden.add_(shift[:, :, None].to(hidden.dtype)).relu_()
-        attention = (figures[..., 0] / 2).softmax(-1)
-        others = (attention[:, :, None] @ hidden)[:, :, 0]
-        inner = (hidden.flatten(1, 2) @ self.second).view(shape)
-        inner = inner.add_((others @ self.of_others + self.biases[:, 1])[:, :, None].to(inner.dtype)).relu_()
-        logits = (inner.flatten(1, 2) @ self.last + flat @ (self.sum * scale)).view(shape[:3]).float()
-        rest = rest + (others @ self.rest)[..., 0] + self.rest_bias
-        return torch.cat([logits.masked_fill(ids < 0, ABSENT), rest[..., None]], 2)
+        hidden = _shifted((flat @ self.first).view(shape), self.query(query) @ self.of_query + of_slot + self.biases[:, 0])
+        others = ((figures[..., None, :, 0] / 2).softmax(-1) @ hidden)[:, :, 0]
+        inner = _shifted((hidden.flatten(1, 2) @ self.second).view(shape), others @ self.of_others + self.biases[:, 1])
+        logits: Tensor = (inner.flatten(1, 2) @ self.last).float() + (flat @ self.sum).float()
+        return logits.view(shape[:3]).masked_fill(ids < 0, ABSENT)
+
+
+def _shifted(hidden: Tensor, shifts: Tensor) -> Tensor:
+    """Each query's shift is added to all its candidates, before the ReLU."""
+    return (hidden + shifts[:, :, None].to(hidden.dtype)).relu_()
 
 
 class Need(nn.Module):
-    """How much likelier a query is among those that lack an answer than among those of `Background.draw`."""
+    """Judges a query as a whole, from its own figures and the highest of its candidates'."""
 
     def __init__(self, embeddings: int) -> None:
         super().__init__()
         count = len(candidate_figures(embeddings)) + QUERY_FIGURES
-        self.scaling, self.first, self.last = Scaling(count), nn.Linear(count, WIDTH), nn.Linear(WIDTH, 1)
+        self.scaling, self.first, self.last = Scaling(count), nn.Linear(count, WIDTH), nn.Linear(WIDTH, 2)
         for each in self.last.parameters():
             nn.init.zeros_(each)
 
@@ -97,7 +95,8 @@ class Need(nn.Module):
     def figures(lists: Shortlist) -> Tensor:
         return torch.cat([lists.candidates.amax(1).float(), lists.query], 1)
 
-    def forward(self, figures: Tensor) -> Tensor:
-        """The log of that ratio."""
-        ratios: Tensor = self.last(self.first(self.scaling(figures)).relu())[:, 0]
-        return ratios
+    def forward(self, figures: Tensor, rest: Tensor) -> tuple[Tensor, Tensor]:
+        """The log of how much likelier the query is among those that lack an answer than in `Background.draw`;
+        and the log odds that such an answer is off the shortlist."""
+        ratio, correction = self.last(self.first(self.scaling(figures)).relu()).T
+        return ratio, rest - (-rest.expm1()).clamp(min=1e-3).log() + correction

@@ -19,10 +19,7 @@ from relatum.training.optimizers import RULES, adam_rate
 
 EPOCHS, BATCH, RATE, DECAY = 6, 64, 0.01, 0.05
 
-PARTS = {
-    "embedding": ({"embedding 0 log share": 1.0}, 0.0),
-    "rules": ({"strength": 1, "embedding 0 log share": 0.01}, -1),
-}
+PARTS = {"embedding": {"embedding 0 log share": 1.0}, "rules": {"strength": 1.0, "embedding 0 log share": 0.01}}
 """What the ranker becomes if it does not beat one of them."""
 
 
@@ -30,24 +27,26 @@ class Examples(NamedTuple):
     """Distinct queries with their shortlists."""
 
     lists: Shortlist
-    answers: Tensor
-    """(queries, size + 1): how many of the answers to learn from stand in each place, with the rest last."""
+    is_answer: Tensor
+    """(queries, size): where the answers to learn from stand."""
     is_rival: Tensor
-    """Likewise: whether a place holds anything that is not a held-out answer."""
+    """Likewise, the candidates that are no held-out answer."""
+    unlisted: Tensor
+    """How many more answers each query has."""
 
     def rows(self, which: Tensor) -> "Examples":
-        return Examples(self.lists.rows(which), self.answers[which], self.is_rival[which])
+        return Examples(self.lists.rows(which), *(column[which] for column in self[1:]))
 
     def to(self, device: torch.device) -> "Examples":
         lists = Shortlist(*(column.to(device) for column in self.lists))
-        return Examples(lists, self.answers.to(device), self.is_rival.to(device))
+        return Examples(lists, *(column.to(device) for column in self[1:]))
 
 
 def fit(hybrid: Hybrid, triples: Ids, held_out: Ids, device: torch.device, half: bool) -> dict[str, float]:
     """Learn from `triples`, which are among `held_out`. Returns what `fit_ranker` does."""
     examples = examples_of(hybrid, triples, held_out)
     drawn = _shortlists(hybrid, hybrid.background.draw(min(4096, max(64, len(triples)))))
-    _fit_need(hybrid.need, Need.figures(examples.lists), examples.answers.sum(1), Need.figures(drawn))
+    _fit_need(hybrid.need, examples, drawn)
     figures = fit_ranker(hybrid.ranker.to(device), examples.to(device), half)
     hybrid.ranker.cpu()
     return figures
@@ -61,8 +60,7 @@ def examples_of(hybrid: Hybrid, triples: Ids, held_out: Ids) -> Examples:
         Answers(facts, sizes.entities, sizes.relations).holds(asked, lists.ids) & (lists.ids >= 0)
         for facts in (triples, held_out)
     )
-    unlisted = torch.bincount(which) - is_answer.sum(1)
-    return Examples(lists, torch.cat([is_answer.float(), unlisted[:, None]], 1), F.pad(~is_held, (0, 1), value=True))
+    return Examples(lists, is_answer, ~is_held & (lists.ids >= 0), torch.bincount(which) - is_answer.sum(1))
 
 
 def _shortlists(hybrid: Hybrid, queries: Queries) -> Shortlist:
@@ -75,13 +73,14 @@ def _shortlists(hybrid: Hybrid, queries: Queries) -> Shortlist:
 
 def fit_ranker(ranker: Ranker, examples: Examples, half: bool) -> dict[str, float]:
     """Returns the MRR, within the shortlists, of each part alone and of the members on the examples they left out."""
-    lists, device = examples.lists, examples.answers.device
+    lists, device = examples.lists, examples.unlisted.device
     every = max(1, len(lists.ids) // 2048)
     if not (lists.ids[::every] >= 0).any():
         return {}
     ranker.candidates.fit(lists.candidates[::every][lists.ids[::every] >= 0])
     ranker.query.fit(lists.query)
-    shuffled = torch.randperm(len(lists.ids)).to(device)
+    useful = examples.is_answer.any(1).nonzero()[:, 0]
+    shuffled = useful[torch.randperm(len(useful)).to(device)]
     folds = [shuffled[member::MEMBERS] for member in range(MEMBERS)]
 
     def logits(some: Examples) -> Tensor:
@@ -94,8 +93,7 @@ def fit_ranker(ranker: Ranker, examples: Examples, half: bool) -> dict[str, floa
         some = examples.rows(rows)
         found = logits(some)
         rivals = found.masked_fill(~some.is_rival, ABSENT).logsumexp(2, True)
-        losses = torch.cat([F.softplus(rivals - found[..., :-1]), rivals - found[..., -1:]], 2)
-        return (losses.clamp(max=50) * some.answers).sum() / BATCH
+        return (F.softplus(rivals - found) * some.is_answer).sum() / BATCH
 
     ranker.become(BLEND)
     if len(shuffled) >= 2 * MEMBERS:
@@ -105,33 +103,34 @@ def fit_ranker(ranker: Ranker, examples: Examples, half: bool) -> dict[str, floa
     with torch.no_grad():
         tested = [(member, rows) for member, fold in enumerate(folds) for rows in fold.split(256)]
         sums = {"ranker": sum(_reciprocals(logits(some := examples.rows(rows))[at], some) for at, rows in tested)}
-        for name, (weights, _) in PARTS.items():
-            part = sum(
-                weight * lists.candidates[..., ranker.figures.index(key)].float() for key, weight in weights.items()
-            )
-            sums[name] = _reciprocals(F.pad(torch.as_tensor(part).masked_fill(lists.ids < 0, ABSENT), (0, 1)), examples)
+        for name, weights in PARTS.items():
+            columns = lists.candidates[..., [ranker.figures.index(figure) for figure in weights]].float()
+            sums[name] = _reciprocals(columns @ columns.new_tensor(list(weights.values())), examples)
     if (best := max(sums, key=sums.__getitem__)) in PARTS:
-        ranker.become(*PARTS[best])
-    return {name: total / float(examples.answers.sum()) for name, total in sums.items()}
+        ranker.become(PARTS[best])
+    return {name: total / int(examples.is_answer.sum() + examples.unlisted.sum()) for name, total in sums.items()}
 
 
 def _reciprocals(logits: Tensor, examples: Examples) -> float:
     """The sum of one over the filtered rank of each listed answer."""
-    rivals = logits[:, :-1].masked_fill(~examples.is_rival[:, :-1], -torch.inf)
-    query, place = examples.answers[:, :-1].nonzero().T
-    rivals, bar = rivals[query], logits[query, place, None]
+    query, place = examples.is_answer.nonzero().T
+    rivals, bar = logits.masked_fill(~examples.is_rival, -torch.inf)[query], logits[query, place, None]
     return float((1 / (1 + (rivals > bar).sum(1) + (rivals == bar).sum(1) / 2)).sum())
 
 
-def _fit_need(need: Need, asked: Tensor, weights: Tensor, drawn: Tensor) -> None:
+def _fit_need(need: Need, examples: Examples, drawn: Shortlist) -> None:
     """Tell the two kinds of query apart. The log odds of that are the log of the ratio of their densities."""
-    need.scaling.fit(torch.cat([asked, drawn]))
+    asked, other = Need.figures(examples.lists), Need.figures(drawn)
+    need.scaling.fit(torch.cat([asked, other]))
+    answers = examples.is_answer.sum(1) + examples.unlisted
 
     def loss(rows: Tensor) -> Tensor:
-        return (F.softplus(-need(asked[rows[0]])) + F.softplus(need(drawn[rows[1]]))).mean()
+        (ratio, odds), (of_drawn, _) = need(asked[rows[0]], examples.lists.rest[rows[0]]), need(other[rows[1]], drawn.rest[rows[1]])
+        off_list = F.binary_cross_entropy_with_logits(odds, examples.unlisted[rows[0]] / answers[rows[0]])
+        return (F.softplus(-ratio) + F.softplus(of_drawn)).mean() + off_list
 
-    picked = torch.multinomial(weights, len(drawn), replacement=True)
-    _descend(need, loss, zip(_batches(picked, len(drawn)), _batches(torch.arange(len(drawn)), len(drawn)), strict=True))
+    picked, count = torch.multinomial(answers.float(), 4 * len(other), replacement=True), len(other)
+    _descend(need, loss, zip(_batches(picked, count), _batches(torch.arange(count), count), strict=True))
 
 
 def _batches(rows: Tensor, count: int) -> tuple[Tensor, ...]:
