@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from relatum.evaluation.answers import Answers
@@ -18,7 +19,7 @@ from relatum.models.rows import batch_size, read_rows
 from relatum.models.scorer import Queries
 from relatum.models.vocabulary import is_trained
 
-TOP, DRAWN = 4, 3
+TOP, DRAWN = 5, 3
 """A held-out query shows the calibration its best answers, and a weighted sample of all the others."""
 FEWEST_FALSE = 20
 """Fewer labelled false rows than this are not used."""
@@ -28,8 +29,6 @@ class Labelled(NamedTuple):
     triples: Tensor
     truth: Tensor
     weights: Tensor
-    noticed: Tensor
-    """The chance that the row is labelled true if it is."""
 
 
 def affordable(sizes: Sizes, most: int, entities: int = 15_000) -> int:
@@ -57,9 +56,9 @@ def calibrate(judge: Judge, triples: Ids, held_out: Ids, false: Ids | None) -> C
         some = torch.from_numpy(false[: 4 * len(facts)]).long()
         truth = torch.arange(len(facts) + len(some)) < len(facts)
         weights = torch.where(truth, 1, len(false) / len(some) * len(facts) / len(held_out))
-        rows = Labelled(torch.cat([facts, some]), truth, weights, torch.ones_like(weights))
+        rows = Labelled(torch.cat([facts, some]), truth.float(), weights)
     sides = judge.sides(rows.triples, sharpness)
-    spread, mean = torch.std_mean(sides.scores[rows.truth].mean(1), correction=0)
+    spread, mean = torch.std_mean(sides.scores[rows.truth > 0].mean(1), correction=0)
     blank = Calibration(torch.tensor(sharpness), torch.stack([mean, spread.clamp(min=0.5 / sharpness)]), torch.empty(0))
     return blank.fitted(sides, *rows[1:])
 
@@ -101,15 +100,13 @@ def _asked(judge: Judge, facts: Tensor, held: Answers, sharpness: float, random:
 
     ids, weights = read_rows(judge.scorer.rows, judge.sizes, asked, read)
     spread = Queries(*(column[:, None].expand_as(ids) for column in asked))
-    truth, counts, own = held.holds(spread, ids), (lists.stops - lists.starts).float(), slice(len(answers))
-    weights[:, -DRAWN:] *= ~truth[:, -DRAWN:]  # The fact itself stands in for the true answers below the top.
-    is_below = (ids[own, :-DRAWN] != answers[:, None]).all(1)
+    is_held, own = held.holds(spread, ids), slice(len(answers))
+    is_own = ids == F.pad(answers, (0, len(entity)), value=-1)[:, None]
+    counts = (lists.stops - lists.starts)[own].float()
+    weights[:, -DRAWN:] *= ~is_held[:, -DRAWN:]  # The fact itself stands in for the held-out answers below the top.
+    is_below = ~is_own[own, :-DRAWN].any(1)
 
-    # As many facts again are taken to be missing unnoticed. They hide among a query's further answers, not its first.
-    kinds = (known.stops - known.starts).log1p().long()
-    kinds = kinds.clamp(max=int(kinds[own].max()))
-    further = (torch.bincount(kinds[own], counts[own] - 1) / torch.bincount(kinds[own]).clamp(min=1))[kinds]
-    noticed = (1 + further) / (1 + 2 * further)
-    listed = Labelled(spread.triples(ids), truth, weights, noticed[:, None].expand_as(ids))
-    below = Labelled(queries.triples(answers), torch.ones_like(is_below), counts[own] * is_below, noticed[own])
+    # As many facts again are taken to be missing unnoticed, so each further held-out answer of a query counts twice.
+    listed = Labelled(spread.triples(ids), 2.0 * is_held - is_own.float(), weights)
+    below = Labelled(queries.triples(answers), 2 - 1 / counts, counts)
     return Labelled(*(torch.cat([a[weights > 0], b[is_below]]) for a, b in zip(listed, below, strict=True)))

@@ -18,6 +18,8 @@ _KNOTS = torch.tensor([-60, -10, -6, -4, -2.5, -1, 0, 1.5, 3, 12])
 _RAW_KNOTS = torch.tensor([-60, -3, -1.5, -0.5, 0.5, 1.5, 10])
 RISING = 4 * (len(_KNOTS) - 1) + len(_RAW_KNOTS) - 1
 """So many of the `figures` rise with a score. Their weights are positive, so that a probability does too."""
+SURE = 5
+"""Past these log odds, a row gains nothing from standing in for others. Otherwise the loss would have no floor."""
 
 
 class Sides(NamedTuple):
@@ -79,23 +81,21 @@ class Calibration(NamedTuple):
         pieces = zip(*(each.split(1 << 16) for each in sides), strict=True)
         return torch.cat([(self.figures(Sides(*piece)) @ self.weights).sigmoid() for piece in pieces])
 
-    def fitted(self, sides: Sides, truth: Tensor, weights: Tensor, noticed: Tensor) -> "Calibration":
-        """With the weights of the best fit. `noticed` is the chance that a true row is labelled true."""
+    def fitted(self, sides: Sides, truth: Tensor, weights: Tensor) -> "Calibration":
+        """With the weights of the best fit. A `truth` above 1 stands in for true rows that are labelled false."""
         from scipy.optimize import minimize
         from scipy.special import expit
 
-        figures, (count, chance) = self.figures(sides).double().numpy(), (each.numpy() for each in (weights, noticed))
-        is_true, start = truth.numpy(), np.zeros(figures.shape[1])
-        start[: RISING // 2 - 3] = 0.4
+        figures, count, label = (each.double().numpy() for each in (self.figures(sides), weights, truth))
+        start, pull = np.zeros(RISING + 3), np.r_[np.full(RISING + 2, 2), 0.1]
+        start[: 2 * (len(_KNOTS) - 1)] = 0.4
+        plain, extra = label.clip(max=1), (label - 1).clip(min=0)
 
         def loss(fit: np.ndarray) -> tuple[float, np.ndarray]:
-            logits = figures @ fit
-            true, false = expit(logits), expit(-logits)
-            unlabelled = false + true * (1 - chance) + 1e-300
-            losses = np.where(is_true, np.logaddexp(0, -logits), -np.log(unlabelled))
-            slopes = np.where(is_true, -false, chance * true * false / unlabelled)
-            away = (fit - start) * np.r_[np.full(len(fit) - 1, 4), 0.1]
-            return count @ losses + away @ (fit - start) / 2, (count * slopes) @ figures + away
+            logits, away = figures @ fit, fit - start
+            losses = np.logaddexp(0, logits) - plain * logits + extra * np.logaddexp(0, SURE - logits)
+            slopes = expit(logits) - plain - extra * expit(SURE - logits)
+            return count @ losses + pull @ away**2 / 2, (count * slopes) @ figures + pull * away
 
         bounds = [(1e-3, None)] * RISING + [(None, None)] * (len(start) - RISING)
         found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 200})

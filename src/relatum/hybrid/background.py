@@ -14,6 +14,8 @@ from relatum.models.scorer import Queries
 from relatum.rules.edges import Edges
 from relatum.rules.reasoner import Reasoner, Rules
 
+USUAL = 32
+
 
 class Background:
     """Everything is worked out when it is first needed, so that a model opens quickly."""
@@ -50,6 +52,18 @@ class Background:
         loops = np.bincount(self.facts[:, 1], self.facts[:, 0] == self.facts[:, 2], relations)
         rate = 100 * torch.from_numpy(loops).float().repeat(2) / asked
         return torch.cat([own, own.roll(relations, 0), rate[:, None]], 1).log1p()
+
+    @cached_property
+    def usual_askers(self) -> Tensor:
+        """For each slot, the entities with the most edges of it. Where it has too few, they repeat."""
+        edges = self.reasoner.edges
+        slots, sizes = edges.slot[: edges.groups], edges.sizes()[: edges.groups]
+        order, counts = (
+            np.argsort(slots * (sizes.max() + 1) - sizes, kind="stable"),
+            np.bincount(slots, minlength=2 * self.sizes.relations),
+        )
+        places = (counts.cumsum() - counts)[:, None] + np.arange(USUAL) % np.maximum(1, counts)[:, None]
+        return torch.from_numpy(edges.owners()[order[places.clip(max=len(order) - 1)]])
 
     def draw(self, count: int) -> Queries:
         """Random queries, a third each: of a fact, of a fact's slot and any entity, and of any slot and entity."""

@@ -69,7 +69,9 @@ class Ranker(nn.Module):
         ids, figures, query, slots, _ = lists if lists.ids.dim() == 3 else (column[None] for column in lists)
         shape, flat = (MEMBERS, *ids.shape[1:], WIDTH), self.candidates(figures).flatten(1, 2)
         of_slot = self.of_slot.gather(1, slots[..., None].expand(MEMBERS, -1, WIDTH))
-        hidden = _shifted((flat @ self.first).view(shape), self.query(query) @ self.of_query + of_slot + self.biases[:, 0])
+        hidden = _shifted(
+            (flat @ self.first).view(shape), self.query(query) @ self.of_query + of_slot + self.biases[:, 0]
+        )
         others = ((figures[..., None, :, 0] / 2).softmax(-1) @ hidden)[:, :, 0]
         inner = _shifted((hidden.flatten(1, 2) @ self.second).view(shape), others @ self.of_others + self.biases[:, 1])
         logits: Tensor = (inner.flatten(1, 2) @ self.last).float() + (flat @ self.sum).float()

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from relatum.hybrid.background import Background
+from relatum.hybrid.likeness import FIGURES, likeness
 from relatum.kernels.rowwise import log_sum_exp
 from relatum.models.embedding import EmbeddingScorer
 from relatum.models.scorer import Queries
@@ -15,7 +16,10 @@ from relatum.rules.applying import DESCRIBED
 ABSENT = -1e4
 """The logit of what does not exist. It is finite, so that no difference or gradient is NaN."""
 
-_COUNTS = ("joined", "times answer", "times asker")
+KNOWN = 16
+"""The most known answers that a candidate is compared with."""
+
+_COUNTS = ("joined", "shared neighbours", "times answer", "times asker")
 _SCALES = torch.tensor([1.0 if name in _COUNTS else 1000.0 for name in DESCRIBED])
 _COMPARED = ("strength", "path best", "sum of shares", "answer sum", "asker sum")
 _COMPARED_AT = torch.tensor([DESCRIBED.index(name) for name in _COMPARED])
@@ -25,7 +29,7 @@ QUERY_FIGURES = 10
 def candidate_figures(embeddings: int) -> list[str]:
     """The names of the columns of `Shortlist.candidates`."""
     own = (f"embedding {number} {name}" for number in range(embeddings) for name in ("log share", "score", "lag"))
-    others = ("reverse score", "lead on known answers", "never an answer", "degree", "loop")
+    others = (*FIGURES, "lead on known answers", "never an answer", "degree", "loop")
     return [*own, *others, *DESCRIBED, *(f"{name} lag" for name in _COMPARED)]
 
 
@@ -76,7 +80,7 @@ def shortlisted(
         columns += [(own - among).clamp(min=-50), own.clamp(min=-50), (own - own.amax(1, True)).clamp(min=-25)]
     level = torch.zeros_like(counts).index_add_(0, known[0], known_scores) / counts.clamp(min=1)
     columns += [
-        scorers[0].reverse(queries, listed),
+        *likeness(scorers[0], queries, listed, lists.spaced(KNOWN), background.usual_askers[slots]),
         (first - level[:, None]).clamp(-25, 25) * (counts > 0)[:, None],
         (evidence[..., DESCRIBED.index("times answer")] == 0).float(),
         background.log_degrees[listed],

@@ -25,6 +25,12 @@ class Lists(NamedTuple):
     def to(self, device: torch.device) -> "Lists":
         return Lists(*(column.to(device) for column in self))
 
+    def spaced(self, count: int) -> Tensor:
+        """(queries, count): evenly spaced ids of each list, with repeats if it is shorter, and -1 if it is empty."""
+        lengths = (self.stops - self.starts)[:, None]
+        places = self.starts[:, None] + torch.arange(count, device=lengths.device) * lengths // count
+        return self.values[places.clamp(max=len(self.values) - 1)].masked_fill(lengths == 0, -1)
+
     def pairs(self) -> tuple[Tensor, Tensor]:
         """Every (query, id), as two flat tensors."""
         lengths = self.stops - self.starts

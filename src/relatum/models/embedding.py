@@ -104,17 +104,6 @@ class EmbeddingScorer:
             return self._by_relation(queries, lambda match, rows: [match.shared(self.entities)])[0]
         return self._batched(queries, lambda match, rows: [match.metric.shared(match.query, self._search.key)])[0]
 
-    @torch.no_grad()
-    def reverse(self, queries: Queries, candidates: Tensor) -> Tensor:
-        """As `own`, but with each triple scored from its other side. Zero where that is costly or says nothing new."""
-        embedding, model = self.embedding, self.embedding.model
-        if not embedding.reciprocal or embedding.is_grouped or not hasattr(model, "head_query"):
-            return torch.zeros(candidates.shape)
-        turned = queries._replace(for_head=~queries.for_head).to(self.device)
-        relations = embedding.relations(self.relations, embedding.relation_ids(turned))
-        query = model.head_query(self.entities[turned.entity], *relations.spread(relations.which))
-        return model.metric.own(query, self._search.key, candidates.to(self.device)).cpu()
-
     def rank(self, queries: Queries, targets: Tensor, skipped: Lists) -> Standing:
         ids, lists = targets.to(self.device), skipped.to(self.device)
         return Standing(

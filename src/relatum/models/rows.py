@@ -8,6 +8,7 @@ from torch import Tensor
 
 from relatum.kernels import twin
 from relatum.kernels.backend import Best, Standing
+from relatum.kernels.cpu.rows import count_rivals
 from relatum.kernels.lists import Lists
 from relatum.models.known import Sizes
 from relatum.models.scorer import Queries
@@ -25,13 +26,16 @@ def batch_size(sizes: Sizes) -> int:
 
 def read_rows(rows: Callable[[Queries], Tensor], sizes: Sizes, queries: Queries, read: Read) -> list[Tensor]:
     """Work out `rows` once for each distinct query, and join what `read` gives for each query in their order."""
+    if len(queries.entity) == 1:  # The usual call of a person, who would notice the bookkeeping.
+        return list(read(rows(queries), *torch.zeros(2, 1, dtype=torch.int64)))
     distinct, which = queries.distinct(sizes)
     (which, order), size = which.sort(stable=True), batch_size(sizes)
     starts = torch.arange(0, max(1, len(distinct.entity)), size)
     cuts, results = torch.searchsorted(which, starts[1:]), []
     for start, local, places in zip(starts.tolist(), which.tensor_split(cuts), order.tensor_split(cuts), strict=True):
         results.append(read(rows(distinct.rows(slice(start, start + size))), local - start, places))
-    return [torch.cat(pieces)[order.argsort()] for pieces in zip(*results, strict=True)]
+    places = order.argsort()
+    return [torch.cat(pieces)[places] for pieces in zip(*results, strict=True)]
 
 
 class RowScorer(ABC):
@@ -50,10 +54,9 @@ class RowScorer(ABC):
         return self._read(queries, lambda scores, row, at: [scores[:, candidates][row]])[0]
 
     def rank(self, queries: Queries, targets: Tensor, skipped: Lists) -> Standing:
-        def standing(scores: Tensor, row: Tensor, at: Tensor) -> Standing:
-            return twin.count_rivals(lambda some: scores[row[some]], scores.shape[1], targets[at], skipped.rows(at))
-
-        return Standing(*self._read(queries, standing))
+        return Standing(
+            *self._read(queries, lambda scores, row, at: count_rivals(scores, row, targets[at], skipped.rows(at)))
+        )
 
     def top(self, queries: Queries, count: int, skipped: Lists) -> Best:
         def best(scores: Tensor, row: Tensor, at: Tensor) -> Best:

@@ -3,15 +3,20 @@
 import numba
 import numpy as np
 
-from relatum.rules.compiled import Array, drain, offer, routine, threaded
-from relatum.rules.edges import Edges, inverse, mark, span
+from relatum.rules.compiled import Array, drain, offer, routine, threaded, wide
+from relatum.rules.edges import Edges, degree, inverse, mark, span
 from relatum.rules.evidence import COLUMNS, Evidence, collect, new_evidence, strength
 from relatum.rules.tables import ConstantRules, PathRules, confidence
 from relatum.rules.walking import Walk, new_walk
 
-DESCRIBED = (*COLUMNS, "strength", "joined", "times answer", "times asker", "usual answer", "fits slot")
+DESCRIBED = (
+    *(*COLUMNS, "strength", "joined", "times answer", "times asker"),
+    *("usual answer", "fits slot", "shared neighbours", "rare neighbours"),
+)
 """After the rules' evidence: edges between the two entities; how often the candidate has each role in the relation;
-and the highest and the mean of `usual` over its slots."""
+the highest and the mean of `usual` over its slots; its edges to the asker's neighbours, and those over their degrees."""
+NEIGHBOURS = 128
+"""The most edges of a candidate that are looked at for those. They are evenly spaced, and the counts scaled up."""
 _RULES = len(COLUMNS)
 
 
@@ -75,7 +80,7 @@ def _choose(walk: Walk, found: Evidence, scores: Array, by_rules: int, keys: Arr
     size, bar = 0, np.float32(-np.inf)
     for entity in range(len(scores)):
         if scores[entity] > bar and not walk.is_known[entity]:
-            size = offer(keys, items, size, np.float32(scores[entity]), np.int64(entity))
+            size = offer(keys, items, size, np.float32(scores[entity]), wide(entity))
             bar = keys[0] if size == len(keys) else bar
     drain(keys, items, size)
     ids[:] = -1
@@ -86,7 +91,7 @@ def _choose(walk: Walk, found: Evidence, scores: Array, by_rules: int, keys: Arr
     for row in range(found.size[0]):
         entity = found.entity[row]
         if not walk.is_known[entity] and not walk.mass[entity]:
-            more = offer(best_keys, best, more, np.float32(strength(found.values, row)), np.int64(entity))
+            more = offer(best_keys, best, more, np.float32(strength(found.values, row)), wide(entity))
     filled = taken
     for place in range(more + size - taken):
         entity = best[place] if place < more else items[taken + place - more]
@@ -119,6 +124,7 @@ def _describe(
             low, high = span(edges, other, slot if column else back)
             out[place, _RULES + 2 + column] = high - low
         out[place, _RULES + 4], out[place, _RULES + 5] = _fit(edges, usual, other, back)
+        out[place, _RULES + 6], out[place, _RULES + 7] = _shared(edges, walk.mass, other)
     for edge in range(start, stop):
         walk.mass[edges.target[edge]] = 0
 
@@ -130,6 +136,16 @@ def _fit(edges: Edges, usual: Array, entity: int, slot: int) -> tuple[float, flo
         share = usual[slot % len(usual), edges.slot[group] % len(usual)]
         best, total = max(best, share), total + share
     return best, total / max(1, last - first)
+
+
+@routine
+def _shared(edges: Edges, joined: Array, entity: int) -> tuple[int, float]:
+    start, stride = edges.first_edge[edges.first_group[entity]], degree(edges, entity) // NEIGHBOURS + 1
+    count, rare = 0, 0.0
+    for edge in range(start, start + degree(edges, entity), stride):
+        if joined[edges.target[edge]]:
+            count, rare = count + stride, rare + stride / degree(edges, edges.target[edge])
+    return count, rare
 
 
 def usual_slots(edges: Edges, size: int) -> Array:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from relatum.rules.compiled import Array, allocating, helper, routine, threaded
+from relatum.rules.compiled import Array, allocating, helper, routine, threaded, wide
 from relatum.rules.edges import Edges, degree, inverse, span
 
 LEVEL = 1024
@@ -52,7 +52,7 @@ def proposed(edges: Edges, facts: Array, length: int, most: int) -> tuple[Array,
 @threaded
 def _propose(count: int, tasks: int, edges: Edges, facts: Array, length: int, codes: Array, chances: Array) -> None:
     for task in numba.prange(tasks):
-        _propose_some(np.int64(task), tasks, edges, facts, length, codes, chances)
+        _propose_some(wide(task), tasks, edges, facts, length, codes, chances)
 
 
 @allocating

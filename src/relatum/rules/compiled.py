@@ -21,6 +21,8 @@ class _Compiler(Protocol):
 helper: _Compiler = launch.helper
 routine: _Compiler = launch.routine
 allocating: _Compiler = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+wide: Callable[[Any], Any] = np.int64
+"""Callers widen their integers, so that a routine is compiled for one signature only."""
 
 
 def threaded(function: Callable[..., None]) -> launch.Kernel:
@@ -60,7 +62,7 @@ def drain(keys: Array, items: Array, size: int) -> None:
     for last in range(size - 1, 0, -1):
         key, item = keys[last], items[last]
         keys[last], items[last] = keys[0], items[0]
-        _sink(keys, items, last, np.float32(key), np.int64(item))
+        _sink(keys, items, last, np.float32(key), wide(item))
 
 
 @helper

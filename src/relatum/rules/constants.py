@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from relatum.rules.compiled import Array, drain, offer, routine, threaded
+from relatum.rules.compiled import Array, drain, offer, routine, threaded, wide
 from relatum.rules.edges import Edges
 from relatum.rules.tables import DOUBT, SOMETHING, ConstantRules
 
@@ -91,7 +91,7 @@ def _keep_best(edges: Edges, head: int, counts: Array, met: Array, keys: Array, 
             predictions = edges.first_edge[trait + 1] - edges.first_edge[trait]
             confidence = counts[trait] / (predictions + DOUBT)
             if confidence >= LEAST and counts[trait] < predictions:  # A rule that is never wrong says nothing new.
-                size = offer(keys, body, size, np.float32(confidence), np.int64(trait))
+                size = offer(keys, body, size, np.float32(confidence), wide(trait))
     drain(keys, body, size)
     for place in range(size):
         support[place] = counts[body[place]]

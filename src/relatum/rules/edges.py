@@ -62,7 +62,7 @@ class Edges(NamedTuple):
         return np.diff(self.first_edge[self.first_group[:-1]])
 
     def inverse(self, slots: Array) -> Array:
-        return (slots + self.relations) % (2 * self.relations)
+        return np.asarray((slots + self.relations) % (2 * self.relations))
 
 
 @helper
@@ -83,7 +83,7 @@ def span(edges: Edges, entity: int, slot: int) -> tuple[int, int]:
 
 @helper
 def degree(edges: Edges, entity: int) -> int:
-    return edges.first_edge[edges.first_group[entity + 1]] - edges.first_edge[edges.first_group[entity]]
+    return int(edges.first_edge[edges.first_group[entity + 1]] - edges.first_edge[edges.first_group[entity]])
 
 
 @helper

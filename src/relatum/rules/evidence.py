@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from relatum.rules.compiled import Array, allocating, helper, place_in, routine
+from relatum.rules.compiled import Array, allocating, helper, place_in, routine, wide
 from relatum.rules.edges import Edges, degree, inverse, span
 from relatum.rules.tables import DOUBT, SOMETHING, ConstantRules, PathRules
 from relatum.rules.walking import Walk, begin, follow, tally
@@ -103,11 +103,11 @@ def _by_paths(edges: Edges, rules: PathRules, walk: Walk, found: Evidence, entit
 
 @routine
 def _by_answer(edges: Edges, rules: ConstantRules, found: Evidence, entity: int, slot: int) -> None:
-    head, total = np.int64(inverse(edges, slot)), len(rules.head)
+    head, total = wide(inverse(edges, slot)), len(rules.head)
     low, high = place_in(rules.head, 0, total, head << 32), place_in(rules.head, 0, total, head + 1 << 32)
     longest, left = max(8, EDGES * EDGES // max(EDGES, degree(edges, entity))), ANSWERS
     for group in range(edges.first_group[entity], edges.first_group[entity + 1]):
-        body = np.int64(inverse(edges, edges.slot[group])) << 32
+        body = wide(inverse(edges, edges.slot[group])) << 32
         start, stop = edges.first_edge[group], edges.first_edge[group + 1]
         stride = (stop - start + longest - 1) // longest
         for edge in range(start - stride, stop, stride):
@@ -132,7 +132,7 @@ def _first_with(rules: ConstantRules, low: int, high: int, body: int) -> int:
 
 @routine
 def _by_asker(edges: Edges, rules: ConstantRules, found: Evidence, entity: int, slot: int) -> None:
-    query, total, left = np.int64(slot) << 32 | entity, len(rules.head), ANSWERS
+    query, total, left = wide(slot) << 32 | entity, len(rules.head), ANSWERS
     for rule in range(place_in(rules.head, 0, total, query), place_in(rules.head, 0, total, query + 1)):
         start, stop = span(edges, min(rules.body[rule] & SOMETHING, edges.entities), rules.body[rule] >> 32)
         if stop - start <= left:

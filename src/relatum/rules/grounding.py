@@ -58,7 +58,7 @@ def _trace_rules(edges: Edges, rules: PathRules, walk: Walk, first: int, entity:
     for rule in range(first, first + len(out)):
         reached, is_whole = follow(edges, walk, rules.body, rule, rules.shared[rule], reached)
         best = -1
-        for path in range(walk.count[reached] if is_whole else 0):
+        for path in range(walk.paths[reached] if is_whole else 0):
             if walk.end[reached, path] == answer and (
                 best < 0 or walk.chance[reached, path] > walk.chance[reached, best]
             ):

@@ -98,7 +98,7 @@ def _count_query(edges: Edges, rules: PathRules, walk: Walk, entity: int, slot: 
     for rule in range(place_in(rules.head, 0, total, slot), place_in(rules.head, 0, total, slot + 1)):
         reached, is_whole = follow(edges, walk, rules.body, rule, rules.shared[rule], reached)
         for depth in range(rules.shared[rule] + 1, reached + 1):
-            counts[rule, _WORK] += walk.count[depth] + walk.count[depth - 1] // 8
+            counts[rule, _WORK] += walk.paths[depth] + walk.paths[depth - 1] // 8
         if is_whole:
             ends, known, _ = tally(walk, reached)
             for end in range(ends):

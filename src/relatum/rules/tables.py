@@ -11,7 +11,7 @@ DOUBT = 5
 
 
 def confidence(support: Array, predictions: Array) -> Array:
-    return (support / (predictions + DOUBT)).astype(np.float32)
+    return np.asarray(support / (predictions + DOUBT), np.float32)
 
 
 class PathRules(NamedTuple):
@@ -37,8 +37,8 @@ class PathRules(NamedTuple):
         head, body = head[order].astype(np.int32), body[order].astype(np.int32)
         shared = np.zeros(len(head), np.int32)
         shared[1:] = ((body[1:] == body[:-1]) & (head[1:] == head[:-1])[:, None]).cumprod(1).sum(1)
-        counts = (each[order].astype(np.int32) for each in (support, predictions))
-        return cls(head, body, shared, *counts, recall[order].astype(np.float32))
+        support, predictions = (each[order].astype(np.int32) for each in (support, predictions))
+        return cls(head, body, shared, support, predictions, recall[order].astype(np.float32))
 
     def where(self, chosen: Array) -> "PathRules":
         return self.of(*(each[chosen] for each in (self.head, self.body, self.support, self.predictions, self.recall)))

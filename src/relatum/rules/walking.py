@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from relatum.rules.compiled import Array, allocating, helper, routine
+from relatum.rules.compiled import Array, allocating, helper, routine, wide
 from relatum.rules.edges import Edges, span
 
 PATHS = 2048
@@ -21,7 +21,8 @@ class Walk(NamedTuple):
     """The path's place in the row before."""
     chance: Array
     """That a random walk along the body takes this path."""
-    count: Array
+    paths: Array
+    """How many each row has."""
     marks: Array
     """For each row, the union of its ends' `Edges.marks`."""
     spans: Array
@@ -53,7 +54,7 @@ def new_walk(entities: int) -> Walk:
 
 @helper
 def begin(edges: Edges, walk: Walk, entity: int) -> None:
-    walk.end[0, 0], walk.chance[0, 0], walk.count[0], walk.marks[0] = entity, 1, 1, edges.marks[entity]
+    walk.end[0, 0], walk.chance[0, 0], walk.paths[0], walk.marks[0] = entity, 1, 1, edges.marks[entity]
     walk.passed[0] = entity
 
 
@@ -69,7 +70,7 @@ def follow(edges: Edges, walk: Walk, bodies: Array, rule: int, shared: int, reac
         slot = bodies[rule, depth]
         if slot < 0:
             return depth, True
-        if not walk.marks[depth] >> (slot & 63) & 1 or not _extend(edges, walk, np.int64(depth), np.int64(slot)):
+        if not walk.marks[depth] >> (slot & 63) & 1 or not _extend(edges, walk, wide(depth), wide(slot)):
             return depth, False
     return bodies.shape[1], True
 
@@ -77,7 +78,7 @@ def follow(edges: Edges, walk: Walk, bodies: Array, rule: int, shared: int, reac
 @routine
 def _extend(edges: Edges, walk: Walk, depth: int, slot: int) -> int:
     ends, spans, live, total = walk.end[depth], walk.spans, 0, 0
-    for path in range(walk.count[depth]):
+    for path in range(walk.paths[depth]):
         spans[np.uint32(live), 0] = path
         live += edges.marks[ends[np.uint32(path)]] >> (slot & 63) & 1
     for place in range(live):
@@ -101,7 +102,7 @@ def _extend(edges: Edges, walk: Walk, depth: int, slot: int) -> int:
             marks |= edges.marks[target]
             count, edge = np.uint32(count + is_new), edge + stride
         ahead = edge - stop
-    walk.count[depth + 1], walk.marks[depth + 1] = count, marks
+    walk.paths[depth + 1], walk.marks[depth + 1] = count, marks
     return int(count)
 
 
@@ -109,7 +110,7 @@ def _extend(edges: Edges, walk: Walk, depth: int, slot: int) -> int:
 def tally(walk: Walk, depth: int) -> tuple[int, int, np.float32]:
     """Fill `ends` and `mass`. Returns how many ends there are, how many are known, and the mass of the others."""
     count, known, new_mass = 0, 0, np.float32(0)
-    for path in range(walk.count[depth]):
+    for path in range(walk.paths[depth]):
         end, chance = walk.end[depth, path], walk.chance[depth, path] + np.float32(1e-30)
         is_first, is_known = walk.mass[end] == 0, walk.is_known[end]
         walk.ends[np.uint32(count)] = end

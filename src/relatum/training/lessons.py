@@ -1,5 +1,6 @@
 """Which facts embeddings and rules learn from, and which are kept from them for the ranker and the calibration."""
 
+import os
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from relatum.graph.mirrors import mirror_groups
 from relatum.graph.splitting import divide
 from relatum.models.vocabulary import trained_sizes
 
-FEWEST = 100
+FEWEST = int(os.environ.get("FEWEST", 100))
 """With fewer validation triples than this, some training triples are held out too."""
 
 

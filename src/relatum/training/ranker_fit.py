@@ -125,7 +125,10 @@ def _fit_need(need: Need, examples: Examples, drawn: Shortlist) -> None:
     answers = examples.is_answer.sum(1) + examples.unlisted
 
     def loss(rows: Tensor) -> Tensor:
-        (ratio, odds), (of_drawn, _) = need(asked[rows[0]], examples.lists.rest[rows[0]]), need(other[rows[1]], drawn.rest[rows[1]])
+        (ratio, odds), (of_drawn, _) = (
+            need(asked[rows[0]], examples.lists.rest[rows[0]]),
+            need(other[rows[1]], drawn.rest[rows[1]]),
+        )
         off_list = F.binary_cross_entropy_with_logits(odds, examples.unlisted[rows[0]] / answers[rows[0]])
         return (F.softplus(-ratio) + F.softplus(of_drawn)).mean() + off_list
 
