@@ -19,8 +19,10 @@ from relatum.models.rows import batch_size, read_rows
 from relatum.models.scorer import Queries
 from relatum.models.vocabulary import is_trained
 
-TOP, DRAWN = 5, 3
+TOP, DRAWN = 10, 2
 """A held-out query shows the calibration its best answers, and a weighted sample of all the others."""
+BELOW = 0.1
+"""Those others count for this much, since people read the top of a list."""
 FEWEST_FALSE = 20
 """Fewer labelled false rows than this are not used."""
 
@@ -93,20 +95,22 @@ def _asked(judge: Judge, facts: Tensor, held: Answers, sharpness: float, random:
         best, top = scores.topk(min(TOP, scores.shape[1]))
         is_other = scores.scatter_(1, top, -torch.inf).isfinite()
         chances = scores.mul_(sharpness).softmax(1).nan_to_num_().add_(is_other / scores.shape[1]).add_(1e-30)
-        ladder = chances.cumsum(1)
-        drawn = torch.searchsorted(ladder, torch.rand(len(scores), DRAWN, generator=random) * ladder[:, -1:])
-        weights = ladder[:, -1:] / (DRAWN * chances.gather(1, drawn)) * is_other.gather(1, drawn)
-        return [torch.cat([top, drawn], 1)[row], torch.cat([best.isfinite(), weights], 1)[row]]
+        ladder = chances.div_(chances.sum(1, True)).flatten().cumsum(0, dtype=torch.float64)
+        places = torch.searchsorted(ladder, row[:, None] + torch.rand(len(row), DRAWN, generator=random).double())
+        drawn = (places - row[:, None] * scores.shape[1]).clamp(0, scores.shape[1] - 1)
+        weights = BELOW * is_other[row[:, None], drawn] / (DRAWN * chances[row[:, None], drawn])
+        return [torch.cat([top[row], drawn], 1), torch.cat([best.isfinite()[row], weights], 1)]
 
     ids, weights = read_rows(judge.scorer.rows, judge.sizes, asked, read)
     spread = Queries(*(column[:, None].expand_as(ids) for column in asked))
     is_held, own = held.holds(spread, ids), slice(len(answers))
     is_own = ids == F.pad(answers, (0, len(entity)), value=-1)[:, None]
-    counts = (lists.stops - lists.starts)[own].float()
-    weights[:, -DRAWN:] *= ~is_held[:, -DRAWN:]  # The fact itself stands in for the held-out answers below the top.
+    counts = (lists.stops - lists.starts).clamp(min=1)
+    # Below the top, the fact stands in for all held-out answers, and the rows weigh as if it were the only one.
+    weights[:, -DRAWN:] *= ~is_held[:, -DRAWN:] / counts[:, None]
     is_below = ~is_own[own, :-DRAWN].any(1)
 
     # As many facts again are taken to be missing unnoticed, so each further held-out answer of a query counts twice.
     listed = Labelled(spread.triples(ids), 2.0 * is_held - is_own.float(), weights)
-    below = Labelled(queries.triples(answers), 2 - 1 / counts, counts)
+    below = Labelled(queries.triples(answers), 2 - 1 / counts[own], torch.full(answers.shape, BELOW))
     return Labelled(*(torch.cat([a[weights > 0], b[is_below]]) for a, b in zip(listed, below, strict=True)))

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from relatum.evaluation.answers import Answers
 from relatum.evaluation.ranking import require_finite
+from relatum.kernels.cpu.rows import count_rivals
 from relatum.kernels.rowwise import log_sum_exp
 from relatum.models.known import Sizes
 from relatum.models.rows import read_rows
@@ -16,7 +16,7 @@ from relatum.models.scorer import Queries, Scorer
 
 _KNOTS = torch.tensor([-60, -10, -6, -4, -2.5, -1, 0, 1.5, 3, 12])
 _RAW_KNOTS = torch.tensor([-60, -3, -1.5, -0.5, 0.5, 1.5, 10])
-RISING = 4 * (len(_KNOTS) - 1) + len(_RAW_KNOTS) - 1
+RISING = 6 * (len(_KNOTS) - 1) + len(_RAW_KNOTS) - 1
 """So many of the `figures` rise with a score. Their weights are positive, so that a probability does too."""
 SURE = 5
 """Past these log odds, a row gains nothing from standing in for others. Otherwise the loss would have no floor."""
@@ -28,6 +28,8 @@ class Sides(NamedTuple):
     scores: Tensor
     odds: Tensor
     """The log odds of the answer against the query's other new answers, by a softmax."""
+    ranks: Tensor
+    """Among those."""
     known: Tensor
     """How many answers of the query the model was trained on."""
 
@@ -45,14 +47,15 @@ class Judge(NamedTuple):
 
         def read(scores: Tensor, row: Tensor, at: Tensor) -> list[Tensor]:
             own, first = scores[row, answers[at]], torch.searchsorted(row, torch.arange(len(scores)))
+            ranks = 1 + count_rivals(scores, row, answers[at], lists.rows(at)).higher
             scores[lists.rows(at[first]).pairs()] = -torch.inf
-            return [own, log_sum_exp(scores.mul_(sharpness))[row]]
+            return [own, ranks, log_sum_exp(scores.mul_(sharpness))[row]]
 
-        own, total = read_rows(self.scorer.rows, self.sizes, queries, read)
+        own, ranks, total = read_rows(self.scorer.rows, self.sizes, queries, read)
         require_finite(own.isfinite() & total.isfinite())
         lead = own * sharpness - total
         odds = torch.where(self.trained.holds(queries, answers), lead, lead - (-lead.expm1()).clamp(min=1e-5).log())
-        return Sides(*(each.view(2, -1).T for each in (own, odds, lists.stops - lists.starts)))
+        return Sides(*(each.view(2, -1).T for each in (own, odds, ranks, lists.stops - lists.starts)))
 
 
 class Calibration(NamedTuple):
@@ -69,9 +72,10 @@ class Calibration(NamedTuple):
         return self
 
     def figures(self, sides: Sides) -> Tensor:
-        """Stretches of the higher and the lower odds, as they are and allowing for queries that lack many answers."""
+        """Stretches of both sides' odds and ranks. A query with many known answers is likely to lack many."""
         many = (sides.known / 10).log1p()
-        pairs = torch.cat([each.sort(1).values for each in (sides.odds, F.logsigmoid(sides.odds) + many)], 1)
+        lead = 2 - sides.ranks.log()
+        pairs = torch.cat([each.sort(1).values for each in (sides.odds, lead, lead + many)], 1)
         raw = (sides.scores.mean(1, True) - self.level[0]) / self.level[1]
         stretches = [_stretches(pairs, _KNOTS), _stretches(raw, _RAW_KNOTS)]
         return torch.cat([*stretches, many.sort(1).values, torch.ones_like(raw)], 1)

@@ -30,7 +30,7 @@ from relatum.training.run import Run
 from relatum.training.trained import Trained, calibrated
 from relatum.training.trainer import Trainer
 
-RANKED, CALIBRATED = 20_000, 1000
+RANKED, CALIBRATED = 20_000, 800
 """At an effort of 1, the most held-out triples for the ranker and for the calibration, which gets a fifth at most."""
 REPEATS, CONTINUED = 3, 0.2
 """A continuation asks each new fact so many times in an epoch, and takes that share of the run's steps."""
