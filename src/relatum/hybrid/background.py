@@ -14,7 +14,7 @@ from relatum.models.scorer import Queries
 from relatum.rules.edges import Edges
 from relatum.rules.reasoner import Reasoner, Rules
 
-USUAL = 32
+USUAL = 64
 
 
 class Background:

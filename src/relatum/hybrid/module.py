@@ -12,7 +12,7 @@ from relatum.graph.graph import Ids
 from relatum.hybrid.background import Background
 from relatum.hybrid.ranker import Need, Ranker
 from relatum.hybrid.shortlist import Others, Shortlist, shortlisted
-from relatum.models.embedding import Embedding
+from relatum.models.embedding import Embedding, EmbeddingScorer
 from relatum.models.known import Sizes
 from relatum.models.rows import RowScorer
 from relatum.models.scorer import Queries
@@ -84,7 +84,7 @@ class RankedScorer(RowScorer):
 
     def __init__(self, hybrid: Hybrid) -> None:
         self.hybrid, self.sizes = hybrid, hybrid.sizes
-        self.scorers = [each.scorer() for each in hybrid.members]
+        self.scorers = [EmbeddingScorer(each, lasting=True) for each in hybrid.members]
 
     def shortlisted(self, queries: Queries) -> tuple[Shortlist, Others]:
         return shortlisted(self.scorers, self.hybrid.background, queries, self.hybrid.shortlist)

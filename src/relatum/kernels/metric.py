@@ -153,6 +153,14 @@ class Search:
         """Of some of the queries against every key."""
         return self.metric.shared(rows_of(query, rows), self.key)
 
+    def rows(self, query: Parts, lasting: bool) -> Tensor:
+        """The same of all the queries. `lasting` says that more calls will follow, to repay laying out the keys."""
+        backend, is_worth = backend_for(query[0]), lasting or len(query[0]) > 16 * FEW_QUERIES
+        if is_worth and hasattr(backend, "scores") and self.metric.plan(query, self.key).shape == "dot":
+            scores: Tensor = backend.scores(*self._arguments(backend, query))
+            return scores
+        return self.metric.shared(query, self.key)
+
     def _arguments(self, backend: Backend, query: Parts) -> tuple[Plan, Inputs, Any]:
         plan = self.metric.plan(query, self.key)
         inputs = _inputs("q", query, plan.query_scalars)

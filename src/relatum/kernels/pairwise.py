@@ -42,6 +42,9 @@ class _Search(Search):
     def rank(self, query: Parts, targets: Tensor, skipped: Lists) -> Standing:
         return twin.count_rivals(lambda rows: self.scores(query, rows), len(self.key[0]), targets, skipped)
 
+    def rows(self, query: Parts, lasting: bool) -> Tensor:
+        return self.metric.shared(query, self.key)
+
     def top(self, query: Parts, count: int, skipped: Lists) -> Best:
         keys = len(self.key[0])
         return twin.sort_best(lambda rows: self.scores(query, rows), keys, min(count, keys), skipped)

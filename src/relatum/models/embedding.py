@@ -77,8 +77,9 @@ class EmbeddingScorer:
     """The `Scorer` of an embedding as it is now. The encoder runs once, here."""
 
     @torch.no_grad()
-    def __init__(self, embedding: Embedding) -> None:
-        self.embedding = embedding.eval()
+    def __init__(self, embedding: Embedding, lasting: bool = False) -> None:
+        """A `lasting` scorer will serve many small calls."""
+        self.embedding, self.lasting = embedding.eval(), lasting
         entities, self.relations = (rows.detach() for rows in embedding.encoder())
         self.entities, self.device = embedding.model.entity(entities), entities.device
 
@@ -102,7 +103,7 @@ class EmbeddingScorer:
     def rows(self, queries: Queries) -> Tensor:
         if self.embedding.per_relation:
             return self._by_relation(queries, lambda match, rows: [match.shared(self.entities)])[0]
-        return self._batched(queries, lambda match, rows: [match.metric.shared(match.query, self._search.key)])[0]
+        return self._batched(queries, lambda match, rows: [self._search.rows(match.query, self.lasting)])[0]
 
     def rank(self, queries: Queries, targets: Tensor, skipped: Lists) -> Standing:
         ids, lists = targets.to(self.device), skipped.to(self.device)

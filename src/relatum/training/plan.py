@@ -48,8 +48,6 @@ def planned(settings: Settings, graph: Graph, own: Models, device: torch.device,
     kinds, chosen["embeddings"] = [model_named(name, own) for name in names], ",".join(names)
     asked, can_validate = replace(settings, **dict.fromkeys(HYBRID_SETTINGS)), len(graph.ids("valid")) > 0
     first = complete(kinds[0], asked, sizes, can_validate, device)
-    if first.relation_weight and not {"relation_weight", "epochs", "steps"} & given.keys() and chosen["effort"] >= 1:
-        first = replace(first, relation_weight=min(4, max(first.relation_weight, sizes.relations / 100)))  # Pays late.
     while "time" in given and "dim" not in given and first.dim in (256, 512):
         if EMBEDDING_SHARE * given["time"] * PACE >= FEWEST_EPOCHS * _step_cost(first, sizes) * _batches(first, sizes):
             break

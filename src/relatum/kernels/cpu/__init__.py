@@ -41,14 +41,10 @@ def _tiles(plan: Plan) -> ModuleType:
 
 
 def sums(term: Term, inputs: Inputs, candidates: Tensor | None) -> Tensor:
-    query = views(term.query, inputs)
     if candidates is None:
-        panels = prepare(term.alone, inputs)
-        out = torch.empty(len(query[0]), panels.keys)
-        _tiles(term.alone).scores(len(out), *query, *panels.packed, panels.keys, out)
-    else:
-        out = torch.empty(candidates.shape)
-        kernels("term", term=term).own(len(out), *query, *views(term.key, inputs), candidates, out)
+        return scores(term.alone, inputs, prepare(term.alone, inputs))
+    out = torch.empty(candidates.shape)
+    kernels("term", term=term).own(len(out), *views(term.query, inputs), *views(term.key, inputs), candidates, out)
     return out
 
 
@@ -81,10 +77,22 @@ def prepare(plan: Plan, keys: Inputs) -> Panels:
     return Panels(packed, count)
 
 
+def _sides(plan: Plan, query: Inputs, prepared: Panels) -> tuple[Any, ...]:
+    parts = *views(plan.query_blocks, query), *(query[name] for name in plan.query_scalars)
+    return *parts, *prepared.packed, prepared.keys
+
+
+def scores(plan: Plan, query: Inputs, prepared: Panels) -> Tensor:
+    """Of every key. This is quicker than BLAS, once the keys are packed."""
+    sides = _sides(plan, query, prepared)
+    out = torch.empty(len(sides[0]), prepared.keys)
+    _tiles(plan).scores(len(out), *sides, out)
+    return out
+
+
 def _sweep(plan: Plan, query: Inputs, prepared: Panels, skipped: Lists) -> tuple[object, ...]:
     """The arguments that `rank` and `top` share. A kernel moves its copy of the starts along each list."""
-    parts = *views(plan.query_blocks, query), *(query[name] for name in plan.query_scalars)
-    return *parts, *prepared.packed, prepared.keys, skipped.values, skipped.starts.clone(), skipped.stops
+    return *_sides(plan, query, prepared), skipped.values, skipped.starts.clone(), skipped.stops
 
 
 def rank(plan: Plan, query: Inputs, prepared: Panels, targets: Tensor, skipped: Lists) -> Standing:
