@@ -66,11 +66,7 @@ class Model:
     @property
     def scorer(self) -> Scorer:
         """The model on ids: an embedding as it is now, and `auto` as it was when it was first asked."""
-        return self._lasting_scorer if isinstance(self.module, Hybrid) else self.module.scorer()
-
-    @cached_property
-    def _lasting_scorer(self) -> Scorer:
-        return self.module.scorer()
+        return self._odds.scorer
 
     @cached_property
     def _questions(self) -> Questions:

@@ -14,7 +14,7 @@ DESCRIBED = (
     *("usual answer", "fits slot", "shared neighbours", "rare neighbours"),
 )
 """After the rules' evidence: edges between the two entities; how often the candidate has each role in the relation;
-the highest and the mean of `usual` over its slots; its edges to the asker's neighbours, plain and over their degrees."""
+the highest and the mean of `usual` over its slots; its edges to the asker's neighbours, also over their degrees."""
 NEIGHBOURS = 128
 """The most edges of a candidate that are looked at for those. They are evenly spaced, and the counts scaled up."""
 _RULES = len(COLUMNS)

@@ -7,9 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from relatum.hybrid.ranker import Scaling
-from relatum.training.optimizers import RULES, adam_rate
+from relatum.training.optimizers import descend
 
-WIDTH, BATCH, RATE = 64, 256, 0.01
+WIDTH, BATCH = 64, 256
 EPOCHS, FEWEST_STEPS, MOST_STEPS = 4, 60, 600
 
 
@@ -33,10 +33,9 @@ class Critic(nn.Module):
 
     def _learn(self, evidence: Tensor, truth: Tensor) -> None:
         steps = min(MOST_STEPS, max(FEWEST_STEPS, math.ceil(EPOCHS * len(truth) / BATCH)))
-        prior, weights = truth.mean().logit(1e-3), list(self.parameters())
-        states = [(each.detach().view(1, -1), *torch.zeros(2, 1, each.numel())) for each in weights]
-        for step, rows in enumerate(torch.randint(len(truth), (steps, BATCH))):
-            loss = F.binary_cross_entropy_with_logits(self(evidence[rows]) + prior, truth[rows])
-            rate = torch.tensor([adam_rate(RATE * (1 - step / steps), step + 1)])
-            for gradient, state in zip(torch.autograd.grad(loss, weights), states, strict=True):
-                RULES["adam"](gradient.reshape(1, -1), rate, *state)
+        prior = truth.mean().logit(1e-3)
+
+        def loss(rows: Tensor) -> Tensor:
+            return F.binary_cross_entropy_with_logits(self(evidence[rows]) + prior, truth[rows])
+
+        descend(self, loss, torch.randint(len(truth), (steps, BATCH)).unbind())

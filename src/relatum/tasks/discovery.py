@@ -51,7 +51,7 @@ def discover(
 class Search:
     def __init__(self, trained: Trained, odds: Odds, questions: Questions) -> None:
         self.sizes, self.stated, self.needs = odds.sizes, questions.predictor.answers, Needs(trained.graph)
-        self.judge = Judge(trained.module.scorer(), odds.learned, odds.sizes)
+        self.judge = Judge(odds.scorer, odds.learned, odds.sizes)
         self.sharpness = float(trained.calibration.sharpness) if trained.calibration else trained.settings.scale or 1.0
         facts = trained.graph.ids()
         self.looped = set(facts[facts[:, 0] == facts[:, 2], 1].tolist())

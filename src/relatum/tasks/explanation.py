@@ -136,7 +136,7 @@ class Explainer:
 
     def explain(self, head: str, relation: str, tail: str, top: int) -> Explanation:
         given = zip(self.questions.names, (head, relation, tail), strict=True)
-        ids, scorer = torch.stack([names.require([name]) for names, name in given], 1), self.module.scorer()
+        ids, scorer = torch.stack([names.require([name]) for names, name in given], 1), self.odds.scorer
         triple: Triple = tuple(ids[0].tolist())
         score = float(self.questions.predictor.score(scorer, ids))
         probability = None if self.trained.calibration is None else float(self.odds.of(scorer, ids))

@@ -1,4 +1,4 @@
-"""A trained model's probabilities."""
+"""A trained model's scorer and probabilities."""
 
 from functools import cached_property
 
@@ -16,6 +16,15 @@ from relatum.training.trained import Trained
 class Odds:
     def __init__(self, trained: Trained) -> None:
         self.trained, self.sizes = trained, trained.module.sizes
+
+    @property
+    def scorer(self) -> Scorer:
+        """That of `auto` is kept, since it holds its keys in the layout of the kernels."""
+        return self._lasting if isinstance(self.trained.module, Hybrid) else self.trained.module.scorer()
+
+    @cached_property
+    def _lasting(self) -> Scorer:
+        return self.trained.module.scorer()
 
     @cached_property
     def learned(self) -> Answers:

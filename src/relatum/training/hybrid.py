@@ -10,9 +10,9 @@ import numpy as np
 import torch
 
 from relatum.evaluation.calibrating import affordable, seen
-from relatum.evaluation.calibration import Judge
+from relatum.evaluation.calibration import Calibration, Judge
 from relatum.evaluation.ranking import Exam
-from relatum.graph.graph import Facts, Graph
+from relatum.graph.graph import Facts, Graph, Ids
 from relatum.graph.keys import among_rows
 from relatum.hybrid.background import Background
 from relatum.hybrid.module import Hybrid
@@ -23,7 +23,7 @@ from relatum.rules.edges import Edges
 from relatum.rules.reasoner import Rules
 from relatum.settings import Settings
 from relatum.training import plan, ranker_fit
-from relatum.training.lessons import Lessons
+from relatum.training.lessons import FEWEST, Lessons
 from relatum.training.process import seeded
 from relatum.training.progress import Record, progress_display, status
 from relatum.training.run import Run
@@ -32,8 +32,8 @@ from relatum.training.trainer import Trainer
 
 RANKED, CALIBRATED = 20_000, 800
 """At an effort of 1, the most held-out triples for the ranker and for the calibration, which gets a fifth at most."""
-REPEATS, CONTINUED = 3, 0.2
-"""A continuation asks each new fact so many times in an epoch, and takes that share of the run's steps."""
+CONTINUED = 0.5
+"""A continuation takes this share of the run's steps, and one epoch at least."""
 
 
 @dataclass
@@ -61,18 +61,19 @@ class Stages:
             edges = Edges.of(lessons.ids("train"), sizes.entities, sizes.relations)
             rules = Rules.mine(edges, settings.path_length, effort, settings.seed or 0)
         record.rules = {kind: len(table.head) for kind, table in rules._asdict().items()}
-        held = seen(lessons.ids("valid"), sizes)
-        apart = min(affordable(sizes, round(CALIBRATED * effort)), math.ceil(len(held) / (5 if self.versions else 1)))
+        held, own = (seen(lessons.ids("valid")[start:], sizes) for start in (0, self.lessons.borrowed))
+        has_own = len(own) >= FEWEST
+        apart = (own if has_own else held)[: math.ceil(len(held) / (5 if self.versions else 1))]
+        apart = apart[: affordable(sizes, round(CALIBRATED * min(1, effort)))]
         with self._stage("ranker", "Fitting the ranker"):
             background = Background(rules, lessons.ids("train"), sizes)
             module = Hybrid(background, [each[0] for each in self.versions], plan.shortlist_size(settings))
-            taught = held[apart:][: round(effort * max(2000, affordable(sizes, RANKED, 100_000)))]
+            taught = held[~among_rows(held, apart)][: round(effort * max(2000, affordable(sizes, RANKED, 100_000)))]
             if self.versions and len(taught):
                 mrr = ranker_fit.fit(module, taught, held, self.device, settings.precision == "bfloat16")
                 record.ranker = {"learned_from": self.lessons.source, "triples": len(taught), "mrr": mrr}
         with self._stage("calibration", "Calibrating"):
-            judge = Judge(module.scorer(), background.answers, sizes)
-            calibration = calibrated(judge, lessons, held[:apart], record, self.lessons.source)
+            calibration = self._calibration(module, apart, has_own)
 
         tested = module.over(graph.ids("train"), [each[1] for each in self.versions]).eval()
         if not self._folds:
@@ -87,6 +88,14 @@ class Stages:
     @property
     def _folds(self) -> bool:
         return bool(self.settings.fold) and len(usable_facts(self.graph)) > len(self.graph.ids("train"))
+
+    def _calibration(self, module: Hybrid, apart: Ids, has_own: bool) -> Calibration | None:
+        """Where the graph's own valid part is enough, the borrowed facts are given back first."""
+        lessons = self.lessons.repaid() if has_own else self.lessons
+        if lessons.borrowed < self.lessons.borrowed:
+            module = module.over(lessons.graph.ids("train"), [each[1] for each in self.versions])
+        judge = Judge(module.scorer(), module.background.answers, module.sizes)
+        return calibrated(judge, lessons.graph, apart, self.record, lessons.source)
 
     def _add(self, run: Run) -> None:
         """Take the embedding of a finished run. It goes on to the facts that were kept from it, while it can."""
@@ -124,10 +133,9 @@ class Stages:
 
 
 def _continued(trainer: Trainer, graph: Graph, facts: Facts, steps: int) -> Trainer:
-    """Go on from a trainer's result and its optimiser's state. That takes an epoch at least, so no fact is missed."""
-    facts = facts.where(np.asarray(is_trained(facts.ids, trained_sizes(graph)).all(1)))
-    new = facts.where(~among_rows(facts.ids, trainer.facts.ids))
-    lessons = replace(graph, parts={"train": Facts.join([facts, *[new] * (REPEATS - 1)])})
+    """Go on from a trainer's result and its optimiser's state."""
+    usable = np.asarray(is_trained(facts.ids, trained_sizes(graph)).all(1))
+    lessons = replace(graph, parts={"train": facts.where(usable)})
     rate = trainer.chosen["lr"] * trainer.chosen["lr_decay"] ** int(trainer.record.epochs)
     following = Trainer(type(trainer.result.model), lessons, replace(trainer.settings, lr=rate), trainer.device)
     following.take_over(trainer)

@@ -1,6 +1,5 @@
 """Which facts embeddings and rules learn from, and which are kept from them for the ranker and the calibration."""
 
-import os
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,16 +12,18 @@ from relatum.graph.keys import among_rows
 from relatum.graph.mirrors import mirror_groups
 from relatum.graph.splitting import divide
 from relatum.models.vocabulary import trained_sizes
+from relatum.settings import Settings
 
-FEWEST = int(os.environ.get("FEWEST", 100))
-"""With fewer validation triples than this, some training triples are held out too."""
+FEWEST, PLENTY, SMALL = 100, 5000, 0.05
+"""Training triples are held out too if the valid part has fewer than the first; or, for a ranker, fewer than the second
+and less than that share of the train part."""
 
 
 class Lessons(NamedTuple):
     graph: Graph
     """Embeddings and rules learn from its train part, and the ranker from its valid part. It has no test part."""
     borrowed: int
-    """How many of those valid facts are training facts."""
+    """How many of those valid facts are training facts. They come first."""
 
     @property
     def source(self) -> str:
@@ -32,16 +33,22 @@ class Lessons(NamedTuple):
         is_all = self.borrowed >= len(self.graph.ids("valid"))
         return "held-out training triples" if is_all else "validation and held-out training triples"
 
+    def repaid(self) -> "Lessons":
+        """With the borrowed facts back in the train part."""
+        train, valid = self.graph.parts["train"], self.graph.parts["valid"]
+        is_borrowed = np.arange(len(valid)) < self.borrowed
+        parts = {"train": Facts.join([train, valid.where(is_borrowed)]), "valid": valid.where(~is_borrowed)}
+        return Lessons(replace(self.graph, parts=parts), 0)
 
-def lessons_of(graph: Graph, seed: int) -> Lessons:
+
+def lessons_of(graph: Graph, settings: Settings) -> Lessons:
     train = graph.parts["train"]
     valid = graph.parts.get("valid", train.where(np.zeros(len(train), np.bool_)))
     is_new = ~among_rows(valid.ids, train.ids)
     valid, is_borrowed = valid.where(is_new), np.zeros(len(train), np.bool_)
-    if (
-        len(seen(valid.ids, trained_sizes(graph))) < FEWEST
-        and (part := divide(train.ids, seed, None, None).part) is not None
-    ):
+    wanted = FEWEST if settings.model == "rules" else max(FEWEST, min(PLENTY, SMALL * len(train)))
+    is_short = len(seen(valid.ids, trained_sizes(graph))) < wanted
+    if is_short and (part := divide(train.ids, settings.seed or 0, None, None).part) is not None:
         is_borrowed = part == 1
     facts = Facts.join([train, valid])
     is_held = np.r_[is_borrowed, np.ones(len(valid), np.bool_)]

@@ -1,6 +1,7 @@
 """Optimisers, each a formula that runs as one fused pass over a table."""
 
 import math
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +10,8 @@ from relatum.kernels.rowwise import Rule
 from relatum.models.embedding import Embedding
 
 MOMENTUM, MEMORY = 0.9, 0.999
+RATE, DECAY = 0.01, 0.05
+"""Of `descend`."""
 
 
 def _adagrad(gradient: Tensor, rate: Tensor, weight: Tensor, squares: Tensor) -> tuple[Tensor, ...]:
@@ -23,7 +26,7 @@ def _adam(gradient: Tensor, rate: Tensor, weight: Tensor, mean: Tensor, squares:
     return weight - rate * mean * (squares + 1e-16).rsqrt(), mean, squares
 
 
-def adam_rate(rate: float, step: int) -> float:
+def _adam_rate(rate: float, step: int) -> float:
     """What Adam's rule takes as its rate in the step with this number, counted from 1."""
     return rate * math.sqrt(1 - MEMORY**step) / (1 - MOMENTUM**step)
 
@@ -56,7 +59,7 @@ class Optimizer:
 
     def set_rate(self, rate: float, step: int) -> None:
         """For the step with this number, counted from 1."""
-        self.rate.fill_(adam_rate(rate, step) if self.name == "adam" else rate)
+        self.rate.fill_(_adam_rate(rate, step) if self.name == "adam" else rate)
 
     def step(self) -> None:
         """Apply the gradients, and drop them."""
@@ -70,3 +73,14 @@ class Optimizer:
                 state = (self.state[f"{key}.{index}"] for index in range(self.rule.states))
                 rate = self.rate * self._shares[weight] if weight in self._shares else self.rate
                 self.rule(gradient, rate, weight, *state)
+
+
+def descend(network: nn.Module, loss: Callable[[Tensor], Tensor], batches: Sequence[Tensor]) -> None:
+    """Fit a small network by AdamW, at a rate that rises for a tenth of the steps and then falls to nothing."""
+    weights, steps = list(network.parameters()), len(batches)
+    states = [(each.detach().view(1, -1), *each.new_zeros(2, 1, each.numel())) for each in weights]
+    for step, batch in enumerate(batches, 1):
+        rate = RATE * min(10 * step / steps, (steps + 1 - step) / steps / 0.9, 1)
+        corrected = weights[0].new_full((1,), _adam_rate(rate, step))
+        for gradient, (weight, *moments) in zip(torch.autograd.grad(loss(batch), weights), states, strict=True):
+            RULES["adam"](gradient.reshape(1, -1), corrected, weight.mul_(1 - rate * DECAY), *moments)

@@ -1,12 +1,11 @@
 """Fit the ranker of `auto` on facts that its embeddings and rules have not seen."""
 
 import math
-from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from relatum.evaluation.answers import Answers
 from relatum.graph.graph import Ids
@@ -15,9 +14,9 @@ from relatum.hybrid.ranker import BLEND, MEMBERS, Need, Ranker
 from relatum.hybrid.shortlist import ABSENT, Shortlist
 from relatum.models.rows import batch_size
 from relatum.models.scorer import Queries
-from relatum.training.optimizers import RULES, adam_rate
+from relatum.training.optimizers import descend
 
-EPOCHS, BATCH, RATE, DECAY = 6, 64, 0.01, 0.05
+EPOCHS, BATCH = 6, 64
 
 PARTS = {"embedding": {"embedding 0 log share": 1.0}, "rules": {"strength": 1.0, "embedding 0 log share": 0.01}}
 """What the ranker becomes if it does not beat one of them."""
@@ -98,7 +97,7 @@ def fit_ranker(ranker: Ranker, examples: Examples, half: bool) -> dict[str, floa
     ranker.become(BLEND)
     if len(shuffled) >= 2 * MEMBERS:
         others = [torch.cat(folds[:member] + folds[member + 1 :]) for member in range(MEMBERS)]
-        _descend(ranker, loss, zip(*(_batches(rows, len(others[0])) for rows in others), strict=True))
+        descend(ranker, loss, _batches(others))
 
     with torch.no_grad():
         tested = [(member, rows) for member, fold in enumerate(folds) for rows in fold.split(256)]
@@ -125,31 +124,19 @@ def _fit_need(need: Need, examples: Examples, drawn: Shortlist) -> None:
     answers = examples.is_answer.sum(1) + examples.unlisted
 
     def loss(rows: Tensor) -> Tensor:
-        (ratio, odds), (of_drawn, _) = (
-            need(asked[rows[0]], examples.lists.rest[rows[0]]),
-            need(other[rows[1]], drawn.rest[rows[1]]),
-        )
-        off_list = F.binary_cross_entropy_with_logits(odds, examples.unlisted[rows[0]] / answers[rows[0]])
+        real, random = rows
+        ratio, odds = need(asked[real], examples.lists.rest[real])
+        of_drawn, _ = need(other[random], drawn.rest[random])
+        off_list = F.binary_cross_entropy_with_logits(odds, examples.unlisted[real] / answers[real])
         return (F.softplus(-ratio) + F.softplus(of_drawn)).mean() + off_list
 
-    picked, count = torch.multinomial(answers.float(), 4 * len(other), replacement=True), len(other)
-    _descend(need, loss, zip(_batches(picked, count), _batches(torch.arange(count), count), strict=True))
+    picked = torch.multinomial(answers.float(), 4 * len(other), replacement=True)
+    descend(need, loss, _batches([picked, torch.arange(len(other))]))
 
 
-def _batches(rows: Tensor, count: int) -> tuple[Tensor, ...]:
-    """Of `EPOCHS` times `count` of the rows, in a new order each time."""
-    order = torch.cat([torch.randperm(len(rows))[:count] for _ in range(EPOCHS)])
-    return rows[order.to(rows.device)].tensor_split(math.ceil(len(order) / BATCH))
-
-
-def _descend(module: nn.Module, loss: Callable[[Tensor], Tensor], batches: Iterable[tuple[Tensor, ...]]) -> None:
-    """AdamW, at a rate that rises for a tenth of the steps and then falls to nothing."""
-    steps, weights = list(batches), list(module.parameters())
-    means, squares = ([torch.zeros_like(each) for each in weights] for _ in range(2))
-    for step, rows in enumerate(steps, 1):
-        gradients = torch.autograd.grad(loss(torch.stack(rows)), weights)
-        rate = RATE * min(10 * step / len(steps), (len(steps) + 1 - step) / len(steps) / 0.9, 1)
-        with torch.no_grad():
-            for weight, gradient, mean, square in zip(weights, gradients, means, squares, strict=True):
-                flat = (each.view(1, -1) for each in (weight.mul_(1 - rate * DECAY), mean, square))
-                RULES["adam"](gradient.reshape(1, -1), weight.new_full((1,), adam_rate(rate, step)), *flat)
+def _batches(sets: list[Tensor]) -> tuple[Tensor, ...]:
+    """Each batch has a row from each set. An epoch takes as many from each as the smallest has, in a new order."""
+    count = min(map(len, sets))
+    orders = [torch.cat([torch.randperm(len(rows))[:count] for _ in range(EPOCHS)]) for rows in sets]
+    picked = torch.stack([rows[order.to(rows.device)] for rows, order in zip(sets, orders, strict=True)])
+    return picked.tensor_split(math.ceil(picked.shape[1] / BATCH), 1)

@@ -91,7 +91,7 @@ def _decided(data: Graph, settings: Settings, own: Models, device: torch.device)
     if name == "rules" and (unused := plan.unused_by_rules(settings)):
         graph = graph.noting(f"The model rules has no embedding, so it does not use {', '.join(unused)}.")
     if name in HYBRIDS:
-        lessons = lessons_of(graph, settings.seed or 0).graph
+        lessons = lessons_of(graph, settings).graph
         settings = plan.planned(settings, lessons, own, device, may_fold=data.split_by is None)
     else:
         settings = complete(model_named(name, own), settings, trained_sizes(graph), len(graph.ids("valid")) > 0, device)
@@ -118,7 +118,7 @@ def _run(
 
     stages, run = None, None
     if settings.model in HYBRIDS:
-        stages = Stages(graph, lessons_of(graph, settings.seed or 0), settings, own, device, progress)
+        stages = Stages(graph, lessons_of(graph, settings), settings, own, device, progress)
     with progress_display(f"Training {settings.model}", graph.notes, progress) as show:
         if first := plan.first_embedding(settings):
             lessons = stages.lessons.graph if stages else graph

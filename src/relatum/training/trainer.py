@@ -44,8 +44,7 @@ class Trainer:
             with torch.random.fork_rng([]):
                 self.result = Embedding.build(kind, settings, self.known, blank=True).to(device)
             self._blend(1)
-        self.facts = graph.parts["train"]
-        self.objective = Objective(self.embedding, self.facts, settings, device)
+        self.objective = Objective(self.embedding, graph.parts["train"], settings, device)
         self.optimizer = Optimizer(self.chosen["optimizer"], self.embedding)
         self.batch_size = min(self.chosen["batch_size"], len(self.objective))
         self.step = step_for(self.objective, self.optimizer, self.batch_size)
