@@ -60,12 +60,12 @@ def lessons_of(graph: Graph, settings: Settings) -> Lessons:
 
 
 def _one_of_a_pair(facts: Facts, is_paired: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """One fact of every other pair of mirrors that a split has held out together.
+    """One fact of most pairs of mirrors that a split has held out together.
 
-    Were no held-out fact's mirror known, the ranker would learn that the mirror of a known fact is never missing.
+    Facts go missing one by one. From whole pairs, the ranker would learn that a known fact's mirror is not missing.
     """
     chosen = np.zeros(len(facts), np.bool_)
     if is_paired.any():
         _, first, counts = np.unique(mirror_groups(facts.ids)[0][is_paired], return_index=True, return_counts=True)
-        chosen[np.flatnonzero(is_paired)[first[counts > 1][::2]]] = True
+        chosen[np.flatnonzero(is_paired)[np.delete(first[counts > 1], slice(9, None, 10))]] = True
     return chosen
