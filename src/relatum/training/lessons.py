@@ -14,7 +14,7 @@ from relatum.graph.splitting import divide
 from relatum.models.vocabulary import trained_sizes
 from relatum.settings import Settings
 
-FEWEST, PLENTY, SMALL = 100, 5000, 0.05
+FEWEST, PLENTY, SMALL = 100, 5000, 0.1
 """Training triples are held out too if the valid part has fewer than the first; or, for a ranker, fewer than the second
 and less than that share of the train part."""
 
