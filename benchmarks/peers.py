@@ -122,8 +122,12 @@ def time_training(
 
 def time_answers(job: Job, answer: Callable[[str, str], Sized], note: str) -> Result:
     """No query is asked twice: the first few warm the system up, and each of the others is timed alone."""
-    calls = [timed(job.device, partial(answer, *query)) for query in read_questions(job).asked]
-    if (most := max(len(answers) for answers, _ in calls)) != TOP:
+
+    def count(query: tuple[str, str]) -> int:
+        return len(answer(*query))  # Answers that were kept would hold on to memory, and slow later calls.
+
+    calls = [timed(job.device, partial(count, query)) for query in read_questions(job).asked]
+    if (most := max(answers for answers, _ in calls)) != TOP:
         raise RuntimeError(f"it gave up to {most} answers instead of {TOP}")
     times = 1000 * torch.tensor([seconds for _, seconds in calls[WARM_QUERIES:]])
     figures = {"median_ms": times.quantile(0.5).item(), "slow_ms": times.quantile(0.9).item()}
