@@ -36,7 +36,7 @@ class Record:
     valid_triples: int = 0
     """How many validation triples a check ranks; 0 if none is made."""
     stopped_by: str | None = None
-    """The setting that ended the run: epochs, steps, time or patience. None while it is unfinished."""
+    """What ended the run: epochs, steps, time or patience; "rules" if it had no steps. None while it is unfinished."""
     embeddings: list[dict[str, Any]] = field(default_factory=list)
     """The settings of each embedding of `auto` after the first."""
     rules: dict[str, int] | None = None
