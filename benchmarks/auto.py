@@ -68,7 +68,7 @@ def unjoined(model: relatum.Model, hybrid: Hybrid) -> Hybrid:
     assert record.calibration is not None
     torch.manual_seed(0)
     half = model.settings.precision == "bfloat16"
-    ranker_fit.fit(blind, held[record.calibration["triples"] :], held, torch.device("cpu"), half)
+    ranker_fit.fit(blind, held[record.calibration["triples"] :], held, half)
     return blind
 
 

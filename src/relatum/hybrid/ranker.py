@@ -47,11 +47,8 @@ class Ranker(nn.Module):
         self.figures = candidate_figures(embeddings)
         count = len(self.figures)
         self.candidates, self.query = Scaling(count), Scaling(QUERY_FIGURES)
-        self.first, self.of_query, self.of_slot = (
-            _weights(count, WIDTH),
-            _weights(QUERY_FIGURES, WIDTH),
-            _zeros(slots, WIDTH),
-        )
+        self.first = _weights(count, WIDTH)
+        self.of_query, self.of_slot = _weights(QUERY_FIGURES, WIDTH), _zeros(slots, WIDTH)
         self.second, self.of_others, self.biases = _weights(WIDTH, WIDTH), _weights(WIDTH, WIDTH), _zeros(2, 1, WIDTH)
         self.last, self.sum = _zeros(WIDTH, 1), _zeros(count, 1)
         self.become(BLEND)
@@ -69,9 +66,8 @@ class Ranker(nn.Module):
         ids, figures, query, slots, _ = lists if lists.ids.dim() == 3 else (column[None] for column in lists)
         shape, flat = (MEMBERS, *ids.shape[1:], WIDTH), self.candidates(figures).flatten(1, 2)
         of_slot = self.of_slot.gather(1, slots[..., None].expand(MEMBERS, -1, WIDTH))
-        hidden = _shifted(
-            (flat @ self.first).view(shape), self.query(query) @ self.of_query + of_slot + self.biases[:, 0]
-        )
+        context = self.query(query) @ self.of_query + of_slot + self.biases[:, 0]
+        hidden = _shifted((flat @ self.first).view(shape), context)
         others = ((figures[..., None, :, 0] / 2).softmax(-1) @ hidden)[:, :, 0]
         inner = _shifted((hidden.flatten(1, 2) @ self.second).view(shape), others @ self.of_others + self.biases[:, 1])
         logits: Tensor = (inner.flatten(1, 2) @ self.last).float() + (flat @ self.sum).float()

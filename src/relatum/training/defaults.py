@@ -34,7 +34,7 @@ def complete(
         chosen["lr"] = ADAM_RATE if chosen["optimizer"] == "adam" else general["lr"]
     if "margin" not in given and chosen["loss"] == "margin":
         chosen["margin"] = 4.0
-    chosen.setdefault("precision", "bfloat16" if _has_bfloat16(device) else "float32")
+    chosen.setdefault("precision", "bfloat16" if has_bfloat16(device) else "float32")
     if "penalty_weight" in given and "penalty" not in given and chosen["penalty"] == "none":
         chosen["penalty"] = "n3"
     if chosen["sampling"] == "own" and "negatives" not in given:
@@ -124,7 +124,7 @@ def _unused(kind: type[ScoringModel], chosen: dict[str, Any]) -> dict[str, str]:
     return unused
 
 
-def _has_bfloat16(device: torch.device) -> bool:
+def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
     capabilities = torch.cpu.get_capabilities()

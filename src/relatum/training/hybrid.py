@@ -23,6 +23,7 @@ from relatum.rules.edges import Edges
 from relatum.rules.reasoner import Rules
 from relatum.settings import Settings
 from relatum.training import plan, ranker_fit
+from relatum.training.defaults import has_bfloat16
 from relatum.training.lessons import FEWEST, Lessons
 from relatum.training.process import seeded
 from relatum.training.progress import Record, progress_display, status
@@ -70,7 +71,8 @@ class Stages:
             module = Hybrid(background, [each[0] for each in self.versions], plan.shortlist_size(settings))
             taught = held[~among_rows(held, apart)][: round(effort * max(2000, affordable(sizes, RANKED, 100_000)))]
             if self.versions and len(taught):
-                mrr = ranker_fit.fit(module, taught, held, self.device, settings.precision == "bfloat16")
+                half = settings.precision == "bfloat16" and has_bfloat16(torch.device("cpu"))
+                mrr = ranker_fit.fit(module, taught, held, half)
                 record.ranker = {"learned_from": self.lessons.source, "triples": len(taught), "mrr": mrr}
         with self._stage("calibration", "Calibrating"):
             calibration = self._calibration(module, apart, has_own)

@@ -36,19 +36,13 @@ class Examples(NamedTuple):
     def rows(self, which: Tensor) -> "Examples":
         return Examples(self.lists.rows(which), *(column[which] for column in self[1:]))
 
-    def to(self, device: torch.device) -> "Examples":
-        lists = Shortlist(*(column.to(device) for column in self.lists))
-        return Examples(lists, *(column.to(device) for column in self[1:]))
 
-
-def fit(hybrid: Hybrid, triples: Ids, held_out: Ids, device: torch.device, half: bool) -> dict[str, float]:
+def fit(hybrid: Hybrid, triples: Ids, held_out: Ids, half: bool) -> dict[str, float]:
     """Learn from `triples`, which are among `held_out`. Returns what `fit_ranker` does."""
     examples = examples_of(hybrid, triples, held_out)
     drawn = _shortlists(hybrid, hybrid.background.draw(min(4096, max(64, len(triples)))))
     _fit_need(hybrid.need, examples, drawn)
-    figures = fit_ranker(hybrid.ranker.to(device), examples.to(device), half)
-    hybrid.ranker.cpu()
-    return figures
+    return fit_ranker(hybrid.ranker, examples, half)
 
 
 def examples_of(hybrid: Hybrid, triples: Ids, held_out: Ids) -> Examples:
@@ -72,18 +66,18 @@ def _shortlists(hybrid: Hybrid, queries: Queries) -> Shortlist:
 
 def fit_ranker(ranker: Ranker, examples: Examples, half: bool) -> dict[str, float]:
     """Returns the MRR, within the shortlists, of each part alone and of the members on the examples they left out."""
-    lists, device = examples.lists, examples.unlisted.device
+    lists = examples.lists
     every = max(1, len(lists.ids) // 2048)
     if not (lists.ids[::every] >= 0).any():
         return {}
     ranker.candidates.fit(lists.candidates[::every][lists.ids[::every] >= 0])
     ranker.query.fit(lists.query)
     useful = examples.is_answer.any(1).nonzero()[:, 0]
-    shuffled = useful[torch.randperm(len(useful)).to(device)]
+    shuffled = useful[torch.randperm(len(useful))]
     folds = [shuffled[member::MEMBERS] for member in range(MEMBERS)]
 
     def logits(some: Examples) -> Tensor:
-        with torch.autocast(device.type, torch.bfloat16, enabled=half):
+        with torch.autocast("cpu", torch.bfloat16, enabled=half):
             figures = some.lists.candidates.to(torch.bfloat16 if half else torch.float32)
             found: Tensor = ranker(some.lists._replace(candidates=figures))
         return found
@@ -138,5 +132,5 @@ def _batches(sets: list[Tensor]) -> tuple[Tensor, ...]:
     """Each batch has a row from each set. An epoch takes as many from each as the smallest has, in a new order."""
     count = min(map(len, sets))
     orders = [torch.cat([torch.randperm(len(rows))[:count] for _ in range(EPOCHS)]) for rows in sets]
-    picked = torch.stack([rows[order.to(rows.device)] for rows, order in zip(sets, orders, strict=True)])
+    picked = torch.stack([rows[order] for rows, order in zip(sets, orders, strict=True)])
     return picked.tensor_split(math.ceil(picked.shape[1] / BATCH), 1)
