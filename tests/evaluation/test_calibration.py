@@ -89,3 +89,17 @@ def test_calibration_has_no_ties_and_no_breakdown(synthetic_model):
     for options in ({"ties": "best"}, {"by": "relation"}):
         with pytest.raises(relatum.RelatumError, match="Leave"):
             synthetic_model.evaluate(task="calibration", **options)
+
+
+def test_valid_triples_that_were_trained_on_calibrate_nothing(untrained, triples):
+    model = untrained({"train": triples("a r b; b r c"), "valid": triples("a r b")})
+    with pytest.raises(relatum.RelatumError, match="no validation triples"):
+        model.probability(triples("a r c"))
+
+
+def test_a_fact_read_backwards_is_improbable_although_it_scores_well():
+    facts = [(f"p{one}", "lives in", f"town{one % 12}") for one in range(240)]
+    facts += [(f"p{one}", "knows", f"p{(one + 12 * step) % 240}") for one in range(240) for step in range(1, 7)]
+    model = relatum.train(facts, "distmult", dim=32, epochs=30, batch_size=128, device="cpu", progress=False)
+    held = [fact for fact in model.graph.triples("test") if fact[1] == "lives in"]
+    assert np.median(model.probability([fact[::-1] for fact in held])) < 0.15 < 0.5 < np.median(model.probability(held))

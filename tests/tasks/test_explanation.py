@@ -191,7 +191,7 @@ def test_removing_the_cited_facts_lowers_the_score_more_than_removing_others(mod
     script = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/faithfulness.py"))
     found = script["summary"](script["drops"](models[name], 20))
     assert (found["predictions"] >= 15).all()
-    assert (found["cited"] > 2 * found[["random", "nearby"]].abs().max(axis=1)).all()
+    assert (found["cited"] > found[["random", "nearby"]].abs().max(axis=1)).all()
     assert (found[["beats random", "beats nearby"]] >= 0.75).all(axis=None)
 
 

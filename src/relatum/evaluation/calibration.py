@@ -18,6 +18,8 @@ _KNOTS = torch.tensor([-60, -10, -6, -4, -2.5, -1, 0, 1.5, 3, 12])
 _RAW_KNOTS = torch.tensor([-60, -3, -1.5, -0.5, 0.5, 1.5, 10])
 RISING = 6 * (len(_KNOTS) - 1) + len(_RAW_KNOTS) - 1
 """So many of the `figures` rise with a score. Their weights are positive, so that a probability does too."""
+FREE = 4
+"""The others, of which the last is the intercept."""
 SURE = 5
 """Past these log odds, a row gains nothing from standing in for others. Otherwise the loss would have no floor."""
 
@@ -67,7 +69,7 @@ class Calibration(NamedTuple):
     """Of the `figures`."""
 
     def checked(self) -> "Calibration":
-        if [each.shape for each in self] != [(), (2,), (RISING + 3,)]:
+        if [each.shape for each in self] != [(), (2,), (RISING + FREE,)]:
             raise ValueError("the calibration has the wrong shape")
         return self
 
@@ -78,7 +80,8 @@ class Calibration(NamedTuple):
         pairs = torch.cat([each.sort(1).values for each in (sides.odds, lead, lead + many)], 1)
         raw = (sides.scores.mean(1, True) - self.level[0]) / self.level[1]
         stretches = [_stretches(pairs, _KNOTS), _stretches(raw, _RAW_KNOTS)]
-        return torch.cat([*stretches, many.sort(1).values, torch.ones_like(raw)], 1)
+        unheard = 3.0 * (sides.known == 0).all(1, True)  # Neither entity has had its role, as in a fact read backwards.
+        return torch.cat([*stretches, many.sort(1).values, unheard, torch.ones_like(raw)], 1)
 
     def probability(self, judge: Judge, triples: Tensor) -> Tensor:
         sides = judge.sides(triples, float(self.sharpness))
@@ -91,7 +94,7 @@ class Calibration(NamedTuple):
         from scipy.special import expit
 
         figures, count, label = (each.double().numpy() for each in (self.figures(sides), weights, truth))
-        start, pull = np.zeros(RISING + 3), np.r_[np.full(RISING + 2, 2), 0.1]
+        start, pull = np.zeros(RISING + FREE), np.r_[np.full(RISING + FREE - 1, 2), 0.1]
         start[: 2 * (len(_KNOTS) - 1)] = 0.4
         plain, extra = label.clip(max=1), (label - 1).clip(min=0)
 
@@ -101,7 +104,7 @@ class Calibration(NamedTuple):
             slopes = expit(logits) - plain - extra * expit(SURE - logits)
             return count @ losses + pull @ away**2 / 2, (count * slopes) @ figures + pull * away
 
-        bounds = [(1e-3, None)] * RISING + [(None, None)] * (len(start) - RISING)
+        bounds = [(1e-3, None)] * RISING + [(None, None)] * FREE
         found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 200})
         return self._replace(weights=torch.from_numpy(found.x).float())
 

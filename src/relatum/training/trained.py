@@ -12,6 +12,7 @@ from relatum.errors import RelatumError
 from relatum.evaluation.calibrating import calibrate, false_rows, seen
 from relatum.evaluation.calibration import Calibration, Judge
 from relatum.graph.graph import Graph, Ids
+from relatum.graph.keys import among_rows
 from relatum.hybrid.background import Background
 from relatum.hybrid.module import Hybrid
 from relatum.models import HYBRIDS, MODELS, Models, model_named
@@ -44,8 +45,8 @@ class Trained(NamedTuple):
 
 
 def calibrated(judge: Judge, graph: Graph, triples: Ids, record: Record, source: str) -> Calibration | None:
-    """Fit on these of the valid part's facts, and say so in the record."""
-    if not len(triples):
+    """Fit on those of these valid facts that are not training facts too, and say so in the record."""
+    if not len(triples := triples[~among_rows(triples, graph.ids("train"))]):
         return None
     false = false_rows(graph, "valid", judge.sizes)
     record.calibration = {"learned_from": source, "triples": len(triples), "labelled": false is not None}
