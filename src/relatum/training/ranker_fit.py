@@ -19,7 +19,7 @@ from relatum.training.optimizers import descend
 EPOCHS, BATCH = 6, 64
 
 PARTS = {"embedding": {"embedding 0 log share": 1.0}, "rules": {"strength": 1.0, "embedding 0 log share": 0.01}}
-"""What the ranker becomes if it does not beat one of them."""
+"""What the ranker becomes if it does not beat one of them. Unless some answer is a loop, loops then come last."""
 
 
 class Examples(NamedTuple):
@@ -96,11 +96,13 @@ def fit_ranker(ranker: Ranker, examples: Examples, half: bool) -> dict[str, floa
     with torch.no_grad():
         tested = [(member, rows) for member, fold in enumerate(folds) for rows in fold.split(256)]
         sums = {"ranker": sum(_reciprocals(logits(some := examples.rows(rows))[at], some) for at, rows in tested)}
-        for name, weights in PARTS.items():
+        has_loops = lists.candidates[..., ranker.figures.index("loop")][examples.is_answer].any()
+        parts = {name: weights | {"loop": 0.0 if has_loops else -10.0} for name, weights in PARTS.items()}
+        for name, weights in parts.items():
             columns = lists.candidates[..., [ranker.figures.index(figure) for figure in weights]].float()
             sums[name] = _reciprocals(columns @ columns.new_tensor(list(weights.values())), examples)
-    if (best := max(sums, key=sums.__getitem__)) in PARTS:
-        ranker.become(PARTS[best])
+    if (best := max(sums, key=sums.__getitem__)) in parts:
+        ranker.become(parts[best])
     return {name: total / int(examples.is_answer.sum() + examples.unlisted.sum()) for name, total in sums.items()}
 
 
