@@ -1,5 +1,6 @@
 """What `auto` learns from, what it chooses, and what it keeps."""
 
+import os
 from dataclasses import replace
 from functools import partial
 
@@ -194,3 +195,19 @@ def test_a_finished_run_can_be_extended(small, folded, tmp_path):
     relatum.train("synthetic", out=tmp_path / "model", **small | {"epochs": 3})
     longer = relatum.train(out=tmp_path / "model", resume=True, epochs=small["epochs"], device="cpu", progress=False)
     np.testing.assert_array_equal(longer.evaluate().ranks, folded.evaluate().ranks)
+
+
+@pytest.mark.skipif(not os.environ.get("RELATUM_DATA"), reason="needs RELATUM_DATA")
+@pytest.mark.parametrize(("data", "least"), [("umls", 0.97), ("kinships", 0.91)])
+def test_documented_accuracy(data, least):
+    model = relatum.train(data, progress=False)
+    assert model.evaluate().mrr >= least
+    assert model.evaluate(task="calibration").error < 0.04
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+def test_a_gpu_learns_as_the_cpu_does_and_its_model_opens_there(small, folded, tmp_path):
+    model = relatum.train("synthetic", out=tmp_path, embeddings="complex,roth", **small | {"device": "cuda"})
+    assert model.evaluate().mrr == pytest.approx(folded.evaluate().mrr, abs=0.05)
+    asked = model.examples()[["head", "relation", "tail"]]
+    np.testing.assert_allclose(relatum.load(tmp_path, device="cpu").score(asked), model.score(asked), atol=0.05)
