@@ -21,6 +21,7 @@ class Settings(Options):
     """What is left as None is chosen by the model from the size of the graph, and saved with it."""
 
     model: str | None = option(None, "Which model; `relatum models` lists them. auto by default.")
+    encoder: str | None = option(None, "A graph encoder to put before the model, such as r-gcn; or none.")
     dim: int | None = option(None, "Real numbers in each entity's vector.", low=1, high=65_536)
     reciprocal: bool | None = option(None, "Give each relation a second vector for head queries. On by default.")
 
@@ -31,14 +32,21 @@ class Settings(Options):
         None, "Have auto or rules take in the held-out facts once it is tested. On by default if train made the split."
     )
 
-    variant: str | None = option(None, "Which published form of the model; `relatum models` lists them.")
+    variant: str | None = option(None, "Which published form of the model or its encoder; `relatum models` lists them.")
     norm: Literal[1, 2] | None = option(None, "The norm of a translation model's distance.")
     relation_dim: int | None = option(None, "The width of a relation in TransR, TuckER and SME.", low=1, high=4096)
     slices: int | None = option(None, "NTN's slices, HRS's sub-relations, or CapsE's capsule size.", low=1, high=32)
     filters: int | None = option(None, "Filters of a convolutional model.", low=1, high=1024)
     permutations: int | None = option(None, "InteractE's permutations.", low=1, high=16)
     routing: int | None = option(None, "CapsE's rounds of routing.", low=1, high=10)
-    dropout: float | None = option(None, "The share that ConvE, InteractE and TuckER drop.", low=0, high=0.9)
+    dropout: float | None = option(None, "The share that a graph encoder or a model's network drops.", low=0, high=0.9)
+
+    layers: int | None = option(None, "A graph encoder's layers.", low=1, high=16)
+    heads: int | None = option(None, "Attention heads in each layer.", low=1, high=16)
+    bases: int | None = option(None, "The matrices that R-GCN's basis form shares among relations.", low=1, high=128)
+    fanout: int | str | None = option(
+        None, "Train on a sample of each entity's edges: so many, or one number for each hop, such as 15,5.", low=1
+    )
 
     epochs: int | None = option(None, "Ask every training triple this many times, in both directions.", low=1)
     steps: int | None = option(None, "Stop after this many batches.", low=1)
@@ -79,11 +87,23 @@ class Settings(Options):
         super().__post_init__()
         if isinstance(self.time, str):
             object.__setattr__(self, "time", _duration(self.time))
-        for name in ("model", "variant"):
+        for name in ("model", "encoder"):
             if (text := getattr(self, name)) is not None:
                 object.__setattr__(self, name, text.strip().lower())
-        if self.embeddings is not None:
-            object.__setattr__(self, "embeddings", ",".join(self.embeddings.lower().replace(",", " ").split()))
+        for name in ("embeddings", "variant", "fanout"):
+            if (listed := getattr(self, name)) is not None:
+                object.__setattr__(self, name, ",".join(str(listed).lower().replace(",", " ").split()))
+        if self.fanout is not None and not re.fullmatch(r"[1-9]\d{0,8}(,[1-9]\d{0,8})*", str(self.fanout)):
+            raise RelatumError(f"fanout must be whole numbers above zero, such as 15,5, but it is {self.fanout!r}.")
+
+    @property
+    def variants(self) -> list[str]:
+        """In complete settings, the model's comes first and the encoder's last."""
+        return (self.variant or "").split(",")
+
+    @property
+    def fanouts(self) -> tuple[int, ...]:
+        return tuple(map(int, str(self.fanout).split(","))) if self.fanout else ()
 
 
 def _duration(text: str) -> float:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import torch
 
+from relatum.algebra.constraints import TINY
 from relatum.kernels.lists import Lists
 from relatum.kernels.metric import Metric
 from relatum.kernels.rowwise import Fused, Rule
 from relatum.models import metrics
-from relatum.models.metrics import TINY
 
 
 @Metric

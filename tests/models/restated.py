@@ -11,7 +11,7 @@ import numpy as np
 from numpy.linalg import norm
 from scipy.special import expit, logit, softmax
 
-from relatum.models.complex_numbers import RADIANS
+from relatum.algebra.complex_numbers import RADIANS
 from relatum.models.projection import GAIN
 from relatum.models.typed import ETA
 

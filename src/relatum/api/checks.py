@@ -85,6 +85,8 @@ def sides(trial: Trial) -> None:
     """Without reciprocal rows, a triple has one score: among tails, among heads and among relations."""
     module, (queries, targets) = trial.shaken(False), Queries.both_ways(trial.triples)
     model, scorer = module.model, EmbeddingScorer(module)
+    if scorer.focus:  # The encoder then answers each query in its own way.
+        return
     as_tail, as_head = scorer.own(queries, targets[:, None])[:, 0].chunk(2)
     _agree("head_query" if hasattr(model, "head_query") else "A triple among heads", as_head, "query", as_tail)
     if hasattr(model, "relation_query"):
@@ -100,7 +102,7 @@ def gradients(trial: Trial) -> None:
     for reciprocal in (True, False):
         module = trial.shaken(reciprocal).train()
         objective = Objective(module, trial.graph.parts["train"], trial.settings, trial.device)
-        tables = module.encoder()
+        tables = module.encoder.entities, module.encoder.relations
         entities, relations = (table.detach().clone() for table in tables)
         for case, rows in {
             "all rows zero": (0 * entities, 0 * relations),

@@ -49,7 +49,7 @@ class Trial:
         self.graph = trained_first(teams(by_role=True))
         self.sizes = trained_sizes(self.graph)
         self.settings = complete(kind, Settings.of(self.given), self.sizes, False, device)
-        kind(self.given["dim"], **{name: getattr(self.settings, name) for name in kind.own_settings()})
+        Embedding.build(kind, self.settings, Known(self.graph, self.sizes, True), blank=True)
         self.facts = torch.from_numpy(self.graph.ids("train")).long()
         self.triples = self.facts[torch.randperm(len(self.facts))[:23]]
 

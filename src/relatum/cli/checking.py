@@ -12,13 +12,14 @@ def check(args: Namespace) -> None:
     """Every variant of the named model, or of each model of the plugin."""
     from relatum.models import model_named
     from relatum.models.plugins import own_models
+    from relatum.training.defaults import variants_of
 
     own = own_models(None, args.plugin)
     if args.name is None and not own:
         raise RelatumError("Name a model, such as `relatum check transe`, or give a file of your own with --plugin.")
     results = []
     for kind in own.values() if args.name is None else [model_named(args.name.strip().lower(), own)]:
-        for settings in [{"variant": variant} for variant in kind.variants] or [{}]:
+        for settings in [{"variant": variant} for variant in variants_of(kind)] or [{}]:
             results.append(result := relatum.check(kind, None, args.device, **settings))
             if not args.json:
                 for line in repr(result).splitlines():

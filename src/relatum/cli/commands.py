@@ -125,17 +125,25 @@ def read(args: Namespace) -> None:
 
 
 def models(args: Namespace) -> None:
+    from relatum.encoders import ENCODERS
     from relatum.models import HYBRIDS, MODELS
     from relatum.models.plugins import own_models
+    from relatum.training.defaults import variants_of
 
     listed: list[dict[str, Any]] = [
         {"name": name, "kind": "hybrid" if name == "auto" else name, "family": "rules", "features": [], "citation": ""}
-        | {"variants": [], "options": {}, "prefers": {}, "score": about, "about": about}
+        | {"encoder": None, "variants": [], "options": {}, "prefers": {}, "score": about, "about": about}
         for name, about in HYBRIDS.items()
     ]
     listed += [
-        {"name": name, "kind": "embedding", "family": kind.family, "features": list(kind.features)}
-        | {"citation": kind.citation, "variants": list(kind.variants), "options": dict(kind.options)}
+        {
+            "name": name,
+            "kind": "gnn" if kind.encoder else "embedding",
+            "family": kind.family,
+            "features": list(kind.features),
+        }
+        | {"citation": kind.citation, "encoder": kind.encoder, "variants": list(variants_of(kind))}
+        | {"options": {**(ENCODERS[kind.encoder].options if kind.encoder else {}), **kind.options}}
         | {"prefers": dict(kind.prefers)}
         | {"score": cleandoc(kind.__doc__ or " ").partition("\n")[0], "about": cleandoc(kind.__doc__ or "")}
         for name, kind in {**MODELS, **own_models(None, args.plugin)}.items()

@@ -12,6 +12,7 @@ from torch import Tensor
 from relatum.kernels.backend import FLOOR, Best, Standing
 from relatum.kernels.lists import Lists
 from relatum.kernels.plan import Inputs, Plan, Term
+from relatum.kernels.segments import Segments
 from relatum.kernels.symbols import Formula, evaluate
 
 LONGEST_TOP = 1 << 62
@@ -140,3 +141,35 @@ def log_sum_exp(scores: Tensor) -> Tensor:
 
 def softmax(scores: Tensor, totals: Tensor, scales: Tensor) -> Tensor:
     return ((scores.float() - totals[:, None]).exp() * scales[:, None]).to(scores.dtype)
+
+
+def sort_edges(index: Tensor, count: int) -> Tensor:
+    return index.argsort(stable=True)
+
+
+def _edge_values(formula: Formula, inputs: Inputs, rows: Inputs) -> Iterator[tuple[slice, Tensor]]:
+    for some in _slices(len(next(iter(rows.values()))), max(each.shape[1] for each in inputs.values())):
+        read = {name: inputs[name][index[some]] for name, index in rows.items()}
+        yield some, torch.cat([evaluate(result, read) for result in formula.results], 1)
+
+
+def pool(formula: Formula, inputs: Inputs, rows: Inputs, weights: Tensor, into: Segments) -> Tensor:
+    out = weights.new_zeros(into.count, len(formula.results) * formula.blocks[0].of(inputs).shape[1])
+    for some, values in _edge_values(formula, inputs, rows):
+        out.index_add_(0, into.index[some], values * weights[some, None])
+    return out
+
+
+def edge_sums(formula: Formula, inputs: Inputs, rows: Inputs) -> Tensor:
+    return torch.cat([values.sum(1) for _, values in _edge_values(formula, inputs, rows)])
+
+
+def segment_sums(values: Tensor, segments: Segments) -> Tensor:
+    return values.new_zeros(segments.count).scatter_add_(0, segments.index, values)
+
+
+def segment_softmax(logits: Tensor, weights: Tensor, segments: Segments) -> Tensor:
+    logits = logits.masked_fill(weights == 0, FLOOR)
+    peaks = logits.new_full((segments.count,), FLOOR).scatter_reduce_(0, segments.index, logits, "amax")
+    powers = weights * (logits - peaks[segments.index]).exp()
+    return powers / segment_sums(powers, segments).clamp(min=1e-30)[segments.index]

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 
 from relatum.errors import RelatumError, did_you_mean
+from relatum.models import systems
 from relatum.models.base import ScoringModel
 from relatum.models.bilinear import RESCAL, ComplEx, DistMult, HolE, SimplE, TuckER
 from relatum.models.clusters import HRS
 from relatum.models.convolution import CapsE, ConvE, ConvKB, InteractE
+from relatum.models.decoders import ConvTransE
 from relatum.models.hyperbolic import AttH, MuRE, MuRP, Poincare, RefH, RotH
 from relatum.models.mixed import MuRMP, UltraE
 from relatum.models.neural import NTN, SME
@@ -28,12 +30,13 @@ MODELS: Models = {
         (TransH, TransR, STransE, TransD, TranSparse),
         (KG2E, ManifoldE, TorusE),
         (RESCAL, DistMult, TuckER, ComplEx, HolE, SimplE),
-        (SME, NTN, ConvE, InteractE, ConvKB, CapsE),
+        (SME, NTN, ConvE, ConvTransE, InteractE, ConvKB, CapsE),
         (PairRE, TripleRE, TranS),
         (RotatE, HARotatE, QuatE, DualE, BiQUE, DihEdral, CompoundE),
         (HCE, HRS, TKRL),
         (Poincare, MuRP, MuRE, AttH, RotH, RefH, MuRMP, UltraE),
         (HAKE, H2E, HBE),
+        systems.ALL,
     )
     for model in family
 }

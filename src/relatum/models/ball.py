@@ -8,9 +8,9 @@ import math
 
 from torch import Tensor
 
+from relatum.algebra.constraints import TINY, length
 from relatum.kernels.rowwise import Fused, inner, scaled
-from relatum.models.constraints import length
-from relatum.models.metrics import TINY, root
+from relatum.models.metrics import root
 
 EDGE = 1 - 4e-3
 """No point lies further out, since float32 could not tell it from the boundary."""

@@ -32,6 +32,8 @@ class ScoringModel(nn.Module):
     features: ClassVar[tuple[Feature, ...]] = ()
     """What the model can express with suitable weights. That promises nothing about what training finds."""
     metric: Metric
+    encoder: ClassVar[str | None] = None
+    """The name of the graph encoder that it has unless another is asked for."""
 
     options: ClassVar[Mapping[str, Any]] = {}
     """The settings that only some models have, with their defaults. Each becomes an attribute."""
@@ -66,18 +68,22 @@ class ScoringModel(nn.Module):
     """Optional: `head_query(tail, *relation)` gives the triple the same score against the head's key."""
     relation_query: Callable[..., Parts]
     """Optional: `relation_query(head, tail)` gives the triple the same score against the relation's parts."""
+    side_loss: Callable[..., Tensor]
+    """Optional: `side_loss(head, *relation)` gives a number that training adds to each query's loss."""
 
     def __init__(self, dim: int, **options: Any) -> None:
         super().__init__()
-        step = len(self.blocks)
         if dim < self.least_dim:
             raise RelatumError(f"dim must be at least {self.least_dim} for {self.name}.")
-        if dim % step:
-            raise RelatumError(f"dim must be a multiple of {step} for {self.name}. Try {dim + -dim % step}.")
         if self.variants and options["variant"] not in self.variants:
             raise RelatumError(f"The variant of {self.name} must be one of {', '.join(self.variants)}.")
         self.dim = dim
+        self.require_whole_blocks()
         vars(self).update(options)
+
+    def require_whole_blocks(self) -> None:
+        if self.dim % (step := len(self.blocks)):
+            raise RelatumError(f"dim must be a multiple of {step} for {self.name}. Try {self.dim + -self.dim % step}.")
 
     @classmethod
     def own_settings(cls) -> dict[str, Any]:

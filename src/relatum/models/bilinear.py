@@ -6,15 +6,16 @@ import torch
 from torch import Tensor, nn
 from torch.fft import irfft, rfft
 
+from relatum.algebra import complex_numbers
+from relatum.algebra.constraints import clip
+from relatum.algebra.layers import BatchNorm
 from relatum.features import features
 from relatum.kernels.grouped import Matrices
 from relatum.kernels.plan import Parts
 from relatum.kernels.rowwise import Fused
-from relatum.models import complex_numbers, metrics
+from relatum.models import metrics
 from relatum.models.base import Rows, ScoringModel
-from relatum.models.constraints import clip
 from relatum.models.known import Known
-from relatum.models.layers import BatchNorm
 
 
 class DistMult(ScoringModel):

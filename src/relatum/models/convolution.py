@@ -6,6 +6,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
+from relatum.algebra.layers import BatchNorm, Dropout, Filters
 from relatum.features import features
 from relatum.kernels.metric import Metric
 from relatum.kernels.pairwise import Pairwise
@@ -13,7 +14,6 @@ from relatum.kernels.plan import Parts
 from relatum.models import metrics
 from relatum.models.base import DistanceModel, ScoringModel
 from relatum.models.known import Known
-from relatum.models.layers import BatchNorm
 
 
 class ImageModel(ScoringModel):
@@ -32,10 +32,13 @@ class ImageModel(ScoringModel):
         half = max(rows for rows in range(1, math.isqrt(max(1, self.dim // 2)) + 1) if self.dim % rows == 0)
         return 2 * half, self.dim // half
 
+    def first_layers(self, channels: int) -> nn.Sequential:
+        return nn.Sequential(BatchNorm(channels), Dropout(self.dropout))
+
     def dense_layers(self, maps: int, pixels: int) -> nn.Sequential:
         """From feature maps to the query."""
-        on_maps = BatchNorm(maps), nn.ReLU(inplace=True), nn.Dropout2d(self.dropout), nn.Flatten()
-        output = nn.Linear(maps * pixels, self.dim), nn.Dropout(self.dropout), BatchNorm(self.dim), nn.ReLU()
+        on_maps = BatchNorm(maps), nn.ReLU(inplace=True), Dropout(self.dropout, whole_maps=True), nn.Flatten()
+        output = nn.Linear(maps * pixels, self.dim), Dropout(self.dropout), BatchNorm(self.dim), nn.ReLU()
         return nn.Sequential(*on_maps, *output)
 
     def key(self, entity: Tensor) -> Parts:
@@ -50,15 +53,16 @@ class ConvE(ImageModel):
 
     def setup(self, known: Known) -> None:
         height, width = self.image_shape()
-        padding = int(min(height, width) < 3)
-        pixels = (height - 2 + 2 * padding) * (width - 2 + 2 * padding)
-        self.first = nn.Sequential(BatchNorm(1), nn.Dropout(self.dropout))
-        self.convolution = nn.Conv2d(1, self.filters, 3, padding=padding, bias=False)
+        self.padding = int(min(height, width) < 3)
+        pixels = (height - 2 + 2 * self.padding) * (width - 2 + 2 * self.padding)
+        self.first = self.first_layers(1)
+        self.convolution = Filters(self.filters, 3)
         self.rest = self.dense_layers(self.filters, pixels)
 
     def query(self, head: Tensor, relation: Tensor) -> Parts:
         image = torch.cat([self.unbiased(head)[0], relation], 1).view(len(head), 1, *self.image_shape())
-        return (self.rest(self.convolution(self.first(image))).float(),)
+        padded = nn.functional.pad(self.first(image).squeeze(1), [self.padding] * 4)
+        return (self.rest(self.convolution(padded)).float(),)
 
 
 class InteractE(ImageModel):
@@ -81,8 +85,8 @@ class InteractE(ImageModel):
         for board in boards:
             board[is_black], board[~is_black] = torch.randperm(self.dim), self.dim + torch.randperm(self.dim)
         self.register_buffer("boards", boards)
-        self.first = nn.Sequential(BatchNorm(self.permutations), nn.Dropout(self.dropout))
-        self.convolution = nn.Conv2d(1, self.filters, self.size, bias=False)
+        self.first = self.first_layers(self.permutations)
+        self.convolution = Filters(self.filters, self.size)
         self.rest = self.dense_layers(self.permutations * self.filters, height * width)
 
     def query(self, head: Tensor, relation: Tensor) -> Parts:
@@ -91,7 +95,7 @@ class InteractE(ImageModel):
         for dim, side in ((2, height), (3, width)):
             around = torch.arange(side + self.size - 1, device=head.device) - self.size // 2
             images = images.index_select(dim, around % side)
-        maps = self.convolution(images.flatten(0, 1)[:, None])
+        maps = self.convolution(images.flatten(0, 1))
         return (self.rest(maps.reshape(len(head), count * self.filters, height, width)).float(),)
 
 

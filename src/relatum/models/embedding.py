@@ -7,7 +7,9 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from relatum.encoders.table import Table
+from relatum.encoders import encoder_named
+from relatum.encoders.layer import Design
+from relatum.encoders.table import Batch, Lookup, Table
 from relatum.kernels.backend import Best, Standing
 from relatum.kernels.lists import Lists
 from relatum.kernels.metric import Search, pick, rows_of
@@ -21,14 +23,11 @@ from relatum.settings import Settings
 BATCH = 4096
 """Queries whose rows are held at one time while scoring."""
 
-Lookup = Callable[[Tensor, Tensor], Tensor]
-"""Takes the rows with these ids from a matrix."""
-
 
 class Embedding(nn.Module):
     """With `reciprocal`, the encoder has two rows for each relation: all the tail queries' rows come first."""
 
-    def __init__(self, encoder: nn.Module, model: ScoringModel, sizes: Sizes, reciprocal: bool) -> None:
+    def __init__(self, encoder: Table, model: ScoringModel, sizes: Sizes, reciprocal: bool) -> None:
         super().__init__()
         self.encoder, self.model, self.sizes, self.reciprocal = encoder, model, sizes, reciprocal
         self.reverses = not reciprocal and not hasattr(model, "head_query")
@@ -43,14 +42,24 @@ class Embedding(nn.Module):
     def build(cls, kind: type[ScoringModel], settings: Settings, known: Known, blank: bool = False) -> Self:
         """A new, untrained module for complete settings. With `blank`, its tables are left unset."""
         chosen = settings.given()
+        chosen["variant"] = settings.variants[0]
         model = kind(chosen["dim"], **{name: chosen[name] for name in kind.own_settings()})
         model.setup(known)
         makers = (model.entity_rows, known.sizes.entities), (model.packed_relations, known.relation_rows)
-        table = Table(*(torch.empty(count, make(0).shape[1]) if blank else make(count) for make, count in makers))
-        return cls(table, model, known.sizes, known.reciprocal)
+        entities, relations = (torch.empty(count, make(0).shape[1]) if blank else make(count) for make, count in makers)
+        if (layer := encoder_named(settings.encoder)) is None:
+            return cls(Table(entities, relations), model, known.sizes, known.reciprocal)
+        takes_links = layer.has_links and not model.overrides("relation_rows")
+        design = Design.of(settings, layer, known.sizes.relations, model.spread)
+        network = layer.network(layer, design, known.web, entities, len(relations) if takes_links else relations)
+        return cls(network, model, known.sizes, known.reciprocal)
 
     def scorer(self) -> "EmbeddingScorer":
         return EmbeddingScorer(self)
+
+    def rate_shares(self) -> dict[Tensor, float]:
+        """Of Adagrad's rate, for the weights that every example moves."""
+        return dict.fromkeys(self.model.parameters(), self.model.weight_rate) | self.encoder.rate_shares()
 
     def relation_ids(self, queries: Queries) -> Tensor:
         """Which of the encoder's relation rows each query reads."""
@@ -80,7 +89,8 @@ class EmbeddingScorer:
     def __init__(self, embedding: Embedding, lasting: bool = False) -> None:
         """A `lasting` scorer will serve many small calls."""
         self.embedding, self.lasting = embedding.eval(), lasting
-        entities, self.relations = (rows.detach() for rows in embedding.encoder())
+        encoded = embedding.encoder.encode(Batch())
+        entities, self.relations, self.focus = encoded.entities.detach(), encoded.relations.detach(), encoded.focus
         self.entities, self.device = embedding.model.entity(entities), entities.device
 
     def own(self, queries: Queries, candidates: Tensor) -> Tensor:
@@ -141,10 +151,15 @@ class EmbeddingScorer:
         batches = list(self._batches(queries, size, apart))
         for rows in batches:
             batch = queries.rows(rows)
-            results.append(work(self.embedding.match(batch, self.entities[batch.entity], self.relations), rows))
+            results.append(work(self.embedding.match(batch, self._asking(batch), self.relations), rows))
         joined = [torch.cat(pieces) if len(pieces) > 1 else pieces[0] for pieces in zip(*results, strict=True)]
         places = torch.cat(batches).argsort() if self.embedding.is_grouped else slice(None)
         return [each[places].cpu() for each in joined]
+
+    def _asking(self, queries: Queries) -> Tensor:
+        if self.focus is None:
+            return self.entities[queries.entity]
+        return self.embedding.model.entity(self.focus(queries.entity, queries.slots(self.embedding.sizes.relations)))
 
     def _batches(self, queries: Queries, size: int, apart: bool) -> Iterator[Tensor]:
         """With `apart`, a batch whose keys depend on the relation has one relation."""

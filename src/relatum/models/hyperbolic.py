@@ -9,13 +9,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from relatum.algebra import complex_numbers
+from relatum.algebra.constraints import length
 from relatum.features import features
 from relatum.kernels.metric import Metric
 from relatum.kernels.plan import Parts
 from relatum.kernels.rowwise import inner, scaled
-from relatum.models import ball, complex_numbers, metrics
+from relatum.models import ball, metrics
 from relatum.models.base import DistanceModel, Rows, SquaredModel
-from relatum.models.constraints import length
 from relatum.models.known import Sizes
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from relatum.encoders.wiring import Web
 from relatum.graph.graph import Graph
 from relatum.graph.types import TypeTree, type_tree
 
@@ -44,6 +45,10 @@ class Known:
         facts = torch.from_numpy(self._graph.ids("train")).long()
         reversed_facts = facts.flip(1) + torch.tensor([0, self.sizes.relations, 0])
         return torch.cat([facts, reversed_facts]) if self.reciprocal else facts
+
+    @cached_property
+    def web(self) -> Web:
+        return Web(torch.from_numpy(self._graph.ids("train")), self.sizes.entities, self.sizes.relations)
 
     @cached_property
     def fact_counts(self) -> Tensor:

@@ -2,11 +2,9 @@
 
 from torch import Tensor
 
+from relatum.algebra.constraints import TINY
 from relatum.kernels.metric import Metric
 from relatum.kernels.plan import Parts
-
-TINY = 1e-12
-"""Kept under a root, whose gradient at zero would be infinite."""
 
 
 @Metric

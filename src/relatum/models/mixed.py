@@ -6,13 +6,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from relatum.algebra import complex_numbers
+from relatum.algebra.constraints import unit
 from relatum.features import features
 from relatum.kernels.metric import Metric
 from relatum.kernels.plan import Parts
 from relatum.kernels.rowwise import inner
-from relatum.models import ball, complex_numbers, metrics
+from relatum.models import ball, metrics
 from relatum.models.base import Rows, SquaredModel
-from relatum.models.constraints import unit
 from relatum.models.hyperbolic import BiasedModel, DiagonalModel
 from relatum.models.known import Known
 

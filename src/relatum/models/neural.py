@@ -5,13 +5,13 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
+from relatum.algebra.constraints import unit
 from relatum.features import features
 from relatum.kernels.grouped import Matrices
 from relatum.kernels.metric import Metric
 from relatum.kernels.plan import Parts
 from relatum.models import metrics
 from relatum.models.base import Rows, ScoringModel
-from relatum.models.constraints import unit
 from relatum.models.known import Known
 
 

@@ -6,10 +6,11 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
+from relatum.algebra import complex_numbers
 from relatum.features import features
 from relatum.kernels.metric import Metric
 from relatum.kernels.plan import Parts
-from relatum.models import ball, complex_numbers, metrics
+from relatum.models import ball, metrics
 from relatum.models.base import DistanceModel, Rows
 from relatum.models.known import Known
 from relatum.models.spaces import short_way

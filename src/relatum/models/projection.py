@@ -5,6 +5,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
+from relatum.algebra.constraints import clip, unit
 from relatum.features import features
 from relatum.kernels.grouped import Matrices
 from relatum.kernels.metric import Metric
@@ -12,7 +13,6 @@ from relatum.kernels.plan import Parts
 from relatum.kernels.rowwise import inner, scaled
 from relatum.models import metrics
 from relatum.models.base import Rows, SquaredModel
-from relatum.models.constraints import clip, unit
 from relatum.models.known import Known
 from relatum.models.translation import NormedModel
 

@@ -1,60 +1,25 @@
 """Rotations by quaternions, dual quaternions and biquaternions. A row holds all of one component, then the next."""
 
-from collections.abc import Sequence
 from typing import ClassVar
 
 import torch
 from torch import Tensor
 
+from relatum.algebra import quaternions
+from relatum.algebra.complex_numbers import cubed_moduli_of
+from relatum.algebra.quaternions import conjugate, hamilton, overlap, plus, unit
 from relatum.features import features
 from relatum.kernels.plan import Parts
 from relatum.kernels.rowwise import Fused
 from relatum.models import metrics
 from relatum.models.base import Rows, ScoringModel
-from relatum.models.complex_numbers import cubed_moduli_of
-from relatum.models.metrics import TINY
 
-Quaternion = Sequence[Tensor]
-
-
-def _hamilton(p: Quaternion, q: Quaternion) -> Parts:
-    (a, b, c, d), (e, f, g, h) = p, q
-    return (
-        a * e - b * f - c * g - d * h,
-        a * f + b * e + c * h - d * g,
-        a * g - b * h + c * e + d * f,
-        a * h + b * g - c * f + d * e,
-    )
-
-
-def _conjugate(q: Quaternion) -> Parts:
-    return q[0], -q[1], -q[2], -q[3]
-
-
-def _plus(p: Quaternion, q: Quaternion, times: Tensor | int = 1) -> Parts:
-    return tuple(a + times * b for a, b in zip(p, q, strict=True))
-
-
-def _inner(p: Quaternion, q: Quaternion) -> Tensor:
-    first, *rest = (a * b for a, b in zip(p, q, strict=True))
-    return sum(rest, first)
-
-
-def _unit(q: Quaternion) -> Parts:
-    shrink = (_inner(q, q) + TINY).rsqrt()
-    return tuple(each * shrink for each in q)
+_CUBED = {components: cubed_moduli_of(components) for components in (4, 8)}
 
 
 def _two(rows: Tensor) -> tuple[Parts, Parts]:
     components = rows.chunk(8, -1)
     return components[:4], components[4:]
-
-
-_units = Fused(lambda rows: _unit(rows.chunk(4, -1)))
-_times = Fused(lambda x, y: _hamilton(x.chunk(4, -1), y.chunk(4, -1)))
-_times_conjugate = Fused(lambda x, y: _hamilton(x.chunk(4, -1), _conjugate(y.chunk(4, -1))))
-_conjugate_times = Fused(lambda x, y: _hamilton(_conjugate(x.chunk(4, -1)), y.chunk(4, -1)))
-_CUBED = {components: cubed_moduli_of(components) for components in (4, 8)}
 
 
 class HypercomplexModel(ScoringModel):
@@ -69,22 +34,22 @@ class QuatE(HypercomplexModel):
 
     name, citation, family, features = "quate", "Zhang et al. 2019", "rotation", features("MSAICO")
     prefers: ClassVar = {"penalty_weight": (0.1, 0.25)}
-    blocks = ("re", "i", "j", "k")
+    blocks = quaternions.BLOCKS
 
     def relation_rows(self, count: int) -> Rows:
         return torch.randn(count, self.dim) * 0.2
 
     def relation(self, ids: Tensor, rows: Tensor) -> Parts:
-        return (_units(rows),)
+        return (quaternions.units(rows),)
 
     def query(self, head: Tensor, relation: Tensor) -> Parts:
-        return (_times(head, relation),)
+        return (quaternions.times(head, relation),)
 
     def head_query(self, tail: Tensor, relation: Tensor) -> Parts:
-        return (_times_conjugate(tail, relation),)
+        return (quaternions.times_conjugate(tail, relation),)
 
     def relation_query(self, head: Tensor, tail: Tensor) -> Parts:
-        return (_conjugate_times(head, tail),)
+        return (quaternions.conjugate_times(head, tail),)
 
     def penalised(self, head: Tensor, tail: Tensor, relation: Tensor) -> Parts:
         return head, tail
@@ -94,21 +59,21 @@ class QuatE(HypercomplexModel):
 def _rigid(rows: Tensor) -> Parts:
     """A unit dual quaternion: its real part has modulus 1, and its dual part is at right angles to that."""
     real, dual = _two(rows)
-    real = _unit(real)
-    return *real, *_plus(dual, real, -_inner(dual, real))
+    real = unit(real)
+    return *real, *plus(dual, real, -overlap(dual, real))
 
 
 @Fused
 def _dual_times(x: Tensor, y: Tensor) -> Parts:
     (a, b), (c, e) = _two(x), _two(y)
-    return *_hamilton(a, c), *_plus(_hamilton(a, e), _hamilton(b, c))
+    return *hamilton(a, c), *plus(hamilton(a, e), hamilton(b, c))
 
 
 @Fused
 def _dual_back(x: Tensor, y: Tensor) -> Parts:
     """The transpose of multiplying by y."""
-    (a, b), (c, e) = _two(x), map(_conjugate, _two(y))
-    return *_plus(_hamilton(a, c), _hamilton(b, e)), *_hamilton(b, c)
+    (a, b), (c, e) = _two(x), map(conjugate, _two(y))
+    return *plus(hamilton(a, c), hamilton(b, e)), *hamilton(b, c)
 
 
 class DualE(HypercomplexModel):
@@ -134,7 +99,7 @@ class DualE(HypercomplexModel):
 def _complex_times(x: Tensor, y: Tensor) -> Parts:
     """Hamilton's product with complex coefficients: the four real parts, then the four imaginary ones."""
     (a, b), (c, d) = _two(x), _two(y)
-    return *_plus(_hamilton(a, c), _hamilton(b, d), -1), *_plus(_hamilton(a, d), _hamilton(b, c))
+    return *plus(hamilton(a, c), hamilton(b, d), -1), *plus(hamilton(a, d), hamilton(b, c))
 
 
 class BiQUE(HypercomplexModel):

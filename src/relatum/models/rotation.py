@@ -6,10 +6,11 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
+from relatum.algebra import complex_numbers
 from relatum.features import features
 from relatum.kernels.plan import Parts
 from relatum.kernels.rowwise import Fused
-from relatum.models import complex_numbers, metrics
+from relatum.models import metrics
 from relatum.models.base import DistanceModel, Rows, ScoringModel
 
 

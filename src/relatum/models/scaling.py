@@ -6,13 +6,14 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
+from relatum.algebra import complex_numbers
+from relatum.algebra.constraints import unit
 from relatum.features import features
 from relatum.kernels.metric import Metric
 from relatum.kernels.plan import Parts
 from relatum.kernels.rowwise import Fused
-from relatum.models import complex_numbers, metrics
+from relatum.models import metrics
 from relatum.models.base import DistanceModel, Rows
-from relatum.models.constraints import unit
 from relatum.models.known import Known, Sizes
 
 

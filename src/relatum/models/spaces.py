@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
+from relatum.algebra.constraints import clip
 from relatum.features import features
 from relatum.kernels.metric import Metric
 from relatum.kernels.plan import Parts
 from relatum.models import metrics
 from relatum.models.base import DistanceModel, Rows, SquaredModel
-from relatum.models.constraints import clip
 from relatum.models.known import Known, Sizes
 
 LEAST_VARIANCE, MOST_VARIANCE = 0.05, 5.0

@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
+from relatum.algebra.constraints import TINY, clip
 from relatum.features import features
 from relatum.kernels.metric import Metric, pick
 from relatum.kernels.pairwise import Pairwise
 from relatum.kernels.plan import Parts
 from relatum.models import metrics
 from relatum.models.base import DistanceModel, ScoringModel
-from relatum.models.constraints import clip
 from relatum.models.known import Known, Sizes
 
 
@@ -108,7 +108,7 @@ class TransA(DistanceModel):
         self.register_buffer("weights", self._scaled(torch.ones(known.relation_rows, self.dim, self.dim)))
 
     def _scaled(self, closed: Tensor) -> Tensor:
-        mean = closed.mean((-1, -2), keepdim=True).clamp(min=metrics.TINY)
+        mean = closed.mean((-1, -2), keepdim=True).clamp(min=TINY)
         return (closed / mean + torch.eye(self.dim, device=closed.device)) / self.dim
 
     def _distance(self, query: Parts, key: Parts) -> Tensor:

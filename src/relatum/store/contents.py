@@ -34,7 +34,7 @@ class Saved:
     checkpoint: Mapping[str, Tensor] = field(default_factory=dict)
     """What it takes to continue the run."""
     fitted: Mapping[str, Tensor] = field(default_factory=dict)
-    """What comes of the held-out facts: the calibration, and the weights and ranks from before a fold."""
+    """The calibration, a graph encoder's finished rows, and the weights and ranks from before a fold."""
 
     def write(self, folder: Path) -> None:
         graph = self.graph

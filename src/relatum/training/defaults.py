@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 
+from relatum.encoders import ENCODERS, encoder_named
+from relatum.encoders.layer import Layer
 from relatum.errors import RelatumError
 from relatum.models import MODELS
 from relatum.models.base import ScoringModel
@@ -14,6 +16,9 @@ from relatum.settings import HYBRID_SETTINGS, Settings
 ADAM_RATE = 0.005
 """A model's default rate is for Adagrad. This stands in for it under Adam."""
 
+ENCODED_DIM = 256
+"""The widest that a model is by default when it is given a graph encoder."""
+
 
 def complete(
     kind: type[ScoringModel], settings: Settings, sizes: Sizes, can_validate: bool, device: torch.device
@@ -22,10 +27,14 @@ def complete(
     given, general = settings.given(), _general(sizes)
     if not hasattr(kind, "relation_query"):
         general["relation_weight"] = 0.0
-    chosen = {**general, **kind.own_settings(), **kind.defaults(sizes, given)}
+    encoder = given.get("encoder", kind.encoder)
+    layer = encoder_named(encoder)
+    chosen = {**general, **(layer.options if layer else {}), **kind.own_settings(), **kind.defaults(sizes, given)}
+    if layer and not kind.encoder:
+        chosen["dim"] = min(chosen["dim"], ENCODED_DIM)
     chosen |= {"dim": min(chosen["dim"], general["dim"])}
     preferred = chosen["optimizer"]
-    chosen |= {**given, "model": kind.name}
+    chosen |= {**given, "model": kind.name, "encoder": encoder, "variant": _variant(kind, layer, settings)}
     chosen.setdefault("sampling", _sampling(given, sizes.entities <= 2 * chosen["negatives"]))
     chosen.setdefault(
         "sampler", "degree" if (chosen["sampling"], chosen["loss"]) == ("shared", "softmax") else "uniform"
@@ -51,7 +60,11 @@ def complete(
         raise RelatumError(f"{kind.name} cannot learn from predicting relations. Leave relation_weight at 0.")
     if chosen["penalty"] == "dura" and not hasattr(kind, "head_query"):
         raise RelatumError(f"{kind.name} cannot use the DURA penalty. Use n3 or l2.")
-    for name, reason in _unused(kind, chosen).items():
+    if layer and len(settings.fanouts) > chosen["layers"]:
+        raise RelatumError(
+            f"fanout has more numbers than the encoder has layers. Set layers to {len(settings.fanouts)}."
+        )
+    for name, reason in _unused(kind, layer, chosen).items():
         if name in given:
             raise RelatumError(f"{name} would have no effect, because {reason}. Leave it out.")
         chosen.pop(name, None)
@@ -108,10 +121,32 @@ def _decide_stopping(
         chosen["epochs"] = min(200, max(20, math.ceil(2000 / batches)))
 
 
-def _unused(kind: type[ScoringModel], chosen: dict[str, Any]) -> dict[str, str]:
+def variants_of(kind: type[ScoringModel]) -> tuple[str, ...]:
+    """The model's own, or those of its encoder."""
+    return kind.variants or (ENCODERS[kind.encoder].variants if kind.encoder else ())
+
+
+def _variant(kind: type[ScoringModel], layer: type[Layer] | None, settings: Settings) -> str | None:
+    """One for the model and one for the encoder, where they have any."""
+    lists = [each.variants for each in (kind, layer) if each and each.variants]
+    picked = dict.fromkeys(next((name for name in settings.variants if name in each), each[0]) for each in lists)
+    if lists and settings.variant is not None and set(settings.variants) - picked.keys():
+        owner = kind.name if not layer or layer.name == kind.encoder else f"{kind.name} with {layer.name}"
+        choices = ", and one of ".join(dict.fromkeys(map(", ".join, lists)))
+        raise RelatumError(f"The variant of {owner} must be one of {choices}.")
+    return ",".join(picked) or None
+
+
+def _unused(kind: type[ScoringModel], layer: type[Layer] | None, chosen: dict[str, Any]) -> dict[str, str]:
     """The settings that this run would not read, each with the reason."""
-    others = {name for other in MODELS.values() for name in other.own_settings()} - kind.own_settings().keys()
-    unused = dict.fromkeys([*others, *HYBRID_SETTINGS], f"the model is {chosen['model']}")
+    of_encoders = {"fanout", *(name for other in ENCODERS.values() for name in other.options)}
+    others = {name for other in MODELS.values() for name in other.own_settings()} | of_encoders
+    read = {*kind.own_settings(), *(["fanout", *layer.options] if layer else [])}
+    read |= {"variant"} if chosen["variant"] else set()
+    encoded = f" and the encoder is {chosen['encoder']}" if layer or kind.encoder else ""
+    unused = dict.fromkeys([*(others - read), *HYBRID_SETTINGS], f"the model is {chosen['model']}{encoded}")
+    if "bases" in read and "basis" not in chosen["variant"]:
+        unused["bases"] = "the variant is not basis"
     for name, decider, idle in (
         ("negatives", "sampling", chosen["sampling"] == "all"),
         ("margin", "loss", chosen["loss"] == "softmax"),

@@ -6,10 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from relatum.encoders.network import Network
+from relatum.encoders.table import Batch, Encoded, Lookup
 from relatum.evaluation.answers import Answers
 from relatum.graph.graph import Facts
 from relatum.kernels.rowwise import hide_targets, inner
-from relatum.models.embedding import Embedding, Lookup
+from relatum.models.embedding import Embedding
 from relatum.models.match import Match
 from relatum.models.scorer import Queries
 from relatum.settings import Settings
@@ -43,35 +45,48 @@ class Objective:
     @property
     def is_static(self) -> bool:
         """Whether every batch of one size makes tensors of the same shapes."""
-        return self.settings.loss != "multi-label" and not self.embedding.is_grouped
+        return (
+            self.settings.loss != "multi-label" and not self.embedding.is_grouped and self.embedding.encoder.is_static
+        )
 
     def __call__(self, examples: Tensor, lookup: Lookup) -> Tensor:
         """The weighted loss of each example."""
-        rows = self.embedding.encoder()
+        facts = examples % (len(self) // 2)
         if not self.embedding.reverses:
-            return self._losses(examples, rows, lookup) * self.weights[examples]
+            return self._losses(examples, facts, lookup) * self.weights[examples]
         for_head, order = self.queries.for_head[examples].sort(stable=True)
         sides = examples[order].tensor_split([int((~for_head).sum())])
-        loss = torch.cat([self._losses(side, rows, lookup) for side in sides if len(side)])
+        loss = torch.cat([self._losses(side, facts, lookup) for side in sides if len(side)])
         return loss[order.argsort()] * self.weights[examples]
 
-    def _losses(self, examples: Tensor, rows: tuple[Tensor, Tensor], lookup: Lookup) -> Tensor:
-        settings, model, (entities, relations) = self.settings, self.model, rows
-        queries = self.queries.rows(examples)
-        entity, target = (model.entity(lookup(entities, ids)) for ids in (queries.entity, self.targets[examples]))
-        with self._network_precision(entity.device):
-            match = self.embedding.match(queries, entity, relations, lookup)
+    def _losses(self, examples: Tensor, hidden: Tensor, lookup: Lookup) -> Tensor:
+        settings, model, encoder = self.settings, self.model, self.embedding.encoder
+        queries, targets = self.queries.rows(examples), self.targets[examples]
+        drawn = self.negatives.draw(queries)
+        needed = None if drawn.ids is None else (queries.entity, targets, drawn.ids)
+        with self._precision(isinstance(encoder, Network), examples.device):
+            rows = encoder.encode(Batch(hidden, needed, lookup))
+            if rows.focus:
+                entity = rows.focus(queries.entity, queries.slots(self.embedding.sizes.relations))
+            else:
+                entity = lookup(rows.entities, rows.places(queries.entity))
+        entity, target = model.entity(entity), model.entity(lookup(rows.entities, rows.places(targets)))
+        with self._precision(model.is_network, entity.device):
+            match = self.embedding.match(queries, entity, rows.relations, lookup)
+            side_loss = model.side_loss(entity, *match.relation) if hasattr(model, "side_loss") else None
         positive = self._scaled(match.paired(target))
-        loss = self._answering(match, positive, examples, entities, lookup)
+        loss = self._answering(match, positive, examples, rows, drawn, lookup)
         if (stand_ins := model.stand_ins(queries.entity)) is not None:
-            other = self.embedding.match(queries, stand_ins, relations, lookup)
-            loss = loss + self._answering(other, self._scaled(other.paired(target)), examples, entities, lookup)
+            other = self.embedding.match(queries, stand_ins, rows.relations, lookup)
+            loss = loss + self._answering(other, self._scaled(other.paired(target)), examples, rows, drawn, lookup)
+        loss = sum((each for each in (rows.loss, side_loss) if each is not None), loss)
 
         head, tail = entity, target
         if not self.embedding.reciprocal:
             for_head = queries.for_head[:, None]
             head, tail = torch.where(for_head, target, entity), torch.where(for_head, entity, target)
         if settings.relation_weight:
+            relations = rows.relations
             every = model.relation(torch.arange(len(relations), device=relations.device), *model.unpack(relations))
             others = self._scaled(model.metric.shared(model.relation_query(head, tail), every, self.half))
             hide_targets(others, None, self.embedding.relation_ids(queries))
@@ -80,16 +95,18 @@ class Objective:
             loss = loss + settings.penalty_weight * self._penalty(head, tail, match)
         return loss
 
-    def _network_precision(self, device: torch.device) -> AbstractContextManager[Any]:
-        is_half = self.half and self.model.is_network
+    def _precision(self, is_network: bool, device: torch.device) -> AbstractContextManager[Any]:
+        is_half = self.half and is_network
         return torch.autocast(device.type, torch.bfloat16, cache_enabled=False) if is_half else nullcontext()
 
     def _scaled(self, scores: Tensor) -> Tensor:
         return scores if self.scale == 1 else scores * self.scale
 
-    def _answering(self, match: Match, positive: Tensor, examples: Tensor, entities: Tensor, lookup: Lookup) -> Tensor:
-        drawn = self.negatives.draw(self.queries.rows(examples))
-        negative = self._scaled(self._against(match, entities, drawn.ids, lookup))
+    def _answering(
+        self, match: Match, positive: Tensor, examples: Tensor, rows: Encoded, drawn: Drawn, lookup: Lookup
+    ) -> Tensor:
+        places = None if drawn.ids is None else rows.places(drawn.ids)
+        negative = self._scaled(self._against(match, rows.entities, places, lookup))
         if self.settings.loss == "multi-label":
             return losses.multi_label(negative, self.answers.rows(examples), self.margin, self.settings.smoothing or 0)
         return self._contrast(positive, negative, drawn, self.targets[examples])

@@ -46,7 +46,7 @@ class Optimizer:
             for index in range(self.rule.states)
         }
         self.rate = next(module.parameters()).new_zeros(1)
-        self._shares = {weight: module.model.weight_rate for weight in module.model.parameters() if name == "adagrad"}
+        self._shares = module.rate_shares() if name == "adagrad" else {}
         self._taken: dict[Tensor, list[tuple[Tensor, Tensor]]] = {}
 
     def lookup(self, rows: Tensor, ids: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from relatum.encoders import NONE
 from relatum.errors import RelatumError
 from relatum.graph.graph import Graph
 from relatum.models import HYBRIDS, Models, model_named
@@ -32,6 +33,8 @@ _GENERAL = ("model", "seed", "valid_share", "test_share", "strict", "time", *HYB
 def planned(settings: Settings, graph: Graph, own: Models, device: torch.device, may_fold: bool) -> Settings:
     """The settings with every choice made. `graph` has the parts that the embeddings train and validate on."""
     given, sizes = settings.given(), trained_sizes(graph)
+    if settings.encoder not in (None, NONE):
+        raise RelatumError(f"{settings.model} takes no graph encoder. Name a model too, such as --model distmult.")
     edges = Edges.of(graph.ids("train"), sizes.entities, sizes.relations)
     if given.get("path_length", 0) > longest(edges):
         raise RelatumError(f"With {sizes.relations:,} relations, path_length must be at most {longest(edges)}.")
@@ -46,6 +49,10 @@ def planned(settings: Settings, graph: Graph, own: Models, device: torch.device,
     if not all(names) or len(set(names)) < len(names) or HYBRIDS.keys() & names:
         raise RelatumError("embeddings must name different embedding models, such as complex,roth.")
     kinds, chosen["embeddings"] = [model_named(name, own) for name in names], ",".join(names)
+    if encoded := [kind.name for kind in kinds if kind.encoder]:
+        raise RelatumError(
+            f"auto takes no graph encoder, so {encoded[0]} cannot be among its embeddings. Train it alone."
+        )
     asked, can_validate = replace(settings, **dict.fromkeys(HYBRID_SETTINGS)), len(graph.ids("valid")) > 0
     first = complete(kinds[0], asked, sizes, can_validate, device)
     while "time" in given and "dim" not in given and first.dim in (256, 512):

@@ -29,7 +29,8 @@ class Validator:
             : embedding.model.check_size(embedding.sizes)
         ]
         self.embedding, self.triples = embedding, len(triples)
-        self.exam = Exam(triples, graph.ids(), embedding.sizes, len(graph.entity_names), len(graph.relation_names))
+        known = np.concatenate([graph.ids("train"), graph.ids("valid")])  # Test facts must not choose the weights.
+        self.exam = Exam(triples, known, embedding.sizes, len(graph.entity_names), len(graph.relation_names))
 
     def mrr(self) -> float:
         return Metrics(self.exam.ranks(self.embedding.scorer().rank)).mrr

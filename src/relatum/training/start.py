@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from relatum.encoders import encoder_named
 from relatum.errors import RelatumError
 from relatum.evaluation.answers import Answers
 from relatum.evaluation.calibrating import affordable, seen
@@ -49,7 +50,8 @@ def train(
 
     `own` are the user's own models, by name.
     """
-    if (name := settings.model or DEFAULT) not in HYBRIDS:
+    is_encoded = encoder_named(settings.encoder) is not None
+    if (name := settings.model or (str(settings.encoder) if is_encoded else DEFAULT)) not in HYBRIDS:
         model_named(name, own)
     if output.resume and (output.path is None or output.overwrite):
         raise RelatumError("To resume, give the run's folder as out, and leave overwrite off.")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from relatum.encoders.network import Network
 from relatum.errors import RelatumError
 from relatum.evaluation.calibrating import calibrate, false_rows, seen
 from relatum.evaluation.calibration import Calibration, Judge
@@ -41,6 +42,8 @@ class Trained(NamedTuple):
         fitted = {} if self.calibration is None else _under("calibration.", self.calibration._asdict())
         fitted |= {} if self.tested is None else _under("tested.embeddings.", self.tested.embeddings.state_dict())
         fitted |= {} if self.ranks is None else {"ranks": self.ranks}
+        if isinstance(self.module, Embedding) and isinstance(network := self.module.encoder, Network):
+            fitted |= _under("encoded.", network.stored())
         return Saved(self.graph, self.settings, self.module.state_dict(), asdict(self.record), fitted=fitted)
 
 
@@ -68,6 +71,8 @@ def restored(saved: Saved, own: Models, path: Path, device: torch.device) -> Tra
                 f"The weights in {path} do not fit {kinds[0]}. Give the class as it was when they were trained."
             ) from error
         raise damaged(path, error) from error
+    if isinstance(module, Embedding) and isinstance(module.encoder, Network):
+        module.encoder.restore(_within("encoded.", saved.fitted))
     assert not isinstance(tested, Embedding)
     return Trained(saved.graph, saved.settings, module, record, calibration, tested, saved.fitted.get("ranks"))
 

@@ -112,6 +112,7 @@ class Trainer:
     def settle(self) -> None:
         """Make `result` ready to be evaluated or saved, or stop if the weights are not fit for that."""
         self.read_loss()
+        self.result.encoder.train()  # Drops the rows that it has kept.
         if self.record.step < self._least_gap:
             self._blend(1)
         for weight in self.embedding.parameters():

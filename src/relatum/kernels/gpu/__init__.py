@@ -11,21 +11,27 @@ from torch import Tensor
 
 from relatum.kernels.backend import FLOOR, joint_shape, views
 from relatum.kernels.gpu.launch import kernels, lanes, pieces, run, splits, strided
+from relatum.kernels.gpu.messages import edge_sums, pool, segment_softmax, segment_sums
 from relatum.kernels.gpu.tiles import all_scores, prepare, rank, top
 from relatum.kernels.plan import Inputs, Term, readable
 from relatum.kernels.symbols import Formula
-from relatum.kernels.twin import products, products_gradient
+from relatum.kernels.twin import products, products_gradient, sort_edges
 
 __all__ = [
     "apply",
+    "edge_sums",
     "gradients",
     "hide",
     "log_sum_exp",
+    "pool",
     "prepare",
     "products",
     "products_gradient",
     "rank",
+    "segment_softmax",
+    "segment_sums",
     "softmax",
+    "sort_edges",
     "sums",
     "top",
     "update",

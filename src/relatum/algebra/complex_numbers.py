@@ -7,8 +7,8 @@ from operator import add
 import torch
 from torch import Tensor
 
+from relatum.algebra.constraints import TINY
 from relatum.kernels.rowwise import Fused
-from relatum.models.metrics import TINY
 
 BLOCKS = ("re", "im")
 
@@ -27,6 +27,19 @@ def times_conjugate(x: Tensor, y: Tensor) -> tuple[Tensor, ...]:
     """x times the conjugate of y."""
     (a, b), (c, d) = x.chunk(2, -1), y.chunk(2, -1)
     return a * c + b * d, b * c - a * d
+
+
+@Fused
+def conjugate_times(x: Tensor, y: Tensor) -> tuple[Tensor, ...]:
+    return times_conjugate.function(y, x)
+
+
+@Fused
+def units(x: Tensor) -> tuple[Tensor, ...]:
+    """Each number divided by its modulus."""
+    a, b = x.chunk(2, -1)
+    shrink = (a * a + b * b + TINY).rsqrt()
+    return a * shrink, b * shrink
 
 
 def cubed_moduli_of(components: int) -> Fused:

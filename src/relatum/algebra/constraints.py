@@ -4,6 +4,9 @@ from torch import Tensor
 
 from relatum.kernels.rowwise import inner, scaled
 
+TINY = 1e-12
+"""Kept under a root, whose gradient at zero would be infinite."""
+
 SHORTEST = 1e-6
 """A shorter row counts as this long, which keeps a direction and its gradient finite at zero."""
 

@@ -1,0 +1,1 @@
+"""Operations on rows that encoders and scoring models share."""
