@@ -1,4 +1,4 @@
-"""Time relatum beside PyKEEN, TorchKGE and plain PyTorch on the same work: `python -m benchmarks --help`.
+"""Time relatum beside its peers on the same work: `python -m benchmarks --help`.
 
 Every measurement runs in a process of its own, one at a time. Peak memory is that process's peak resident size on the
 CPU, libraries included, and PyTorch's peak allocation on CUDA. relatum is timed through whole public calls, set-up
@@ -9,6 +9,8 @@ The suite `models` departs from this: it has one process for each library, repor
 of training on both sides.
 
 The suite `predict` times single warm calls on both sides.
+
+The suites `encoders` and `layers` time single warm steps, and `encoders` counts memory above the idle process.
 
 `suites` states the work, and each module of `systems` states where its library departs from it.
 """

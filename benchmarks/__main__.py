@@ -11,20 +11,23 @@ from benchmarks import report
 from benchmarks.common_models import WORK
 from benchmarks.jobs import FULL, SMOKE, Job
 from benchmarks.processes import run
-from benchmarks.suites import DEFAULT, SUITES, Choice
+from benchmarks.suites import DEFAULT, SUITES, WIDTH, Choice
 
 
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        prog="python -m benchmarks", description="Time relatum beside PyKEEN, TorchKGE and plain PyTorch."
+        prog="python -m benchmarks",
+        description="Time relatum beside PyKEEN, TorchKGE, PyTorch Geometric and plain PyTorch.",
     )
     parser.add_argument(
-        "suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)}; by default all but the last three"
+        "suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)}; by default {', '.join(DEFAULT)}"
     )
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--data", metavar="NAME", help=f"a data set, file or folder; by default {FULL.data[0]}")
     parser.add_argument("--models", nargs="+", metavar="NAME", help="of the suite models; by default all")
     parser.add_argument("--saved", metavar="DIR", help="a saved auto model for the suite predict, which uses its graph")
+    parser.add_argument("--dim", type=int, metavar="N", help=f"of the suites encoders and layers; by default {WIDTH}")
+    parser.add_argument("--compile", action="store_true", help="add torch.compile of a peer to the suite encoders")
     parser.add_argument("--json", metavar="FILE", type=Path, help="also write every figure to this file")
     parser.add_argument("--smoke", action="store_true", help="check every path at tiny sizes")
     given = parser.parse_args()
@@ -34,6 +37,10 @@ def arguments() -> argparse.Namespace:
         parser.error("--models needs the suite models, named before it")
     if given.saved and "predict" not in given.suites:
         parser.error("--saved needs the suite predict")
+    if given.compile and "encoders" not in given.suites:
+        parser.error("--compile needs the suite encoders")
+    if given.dim is not None and (given.dim < 8 or given.dim % 8 or not {"encoders", "layers"} & set(given.suites)):
+        parser.error("--dim takes a multiple of 8, and needs the suite encoders or layers")
     given.models = tuple(dict.fromkeys(" ".join(given.models or WORK).lower().replace(",", " ").split()))
     if not given.models or not WORK.keys() >= set(given.models):
         parser.error(f"--models takes the models that both libraries have: {', '.join(WORK)}")
@@ -43,11 +50,12 @@ def arguments() -> argparse.Namespace:
 
 
 def main() -> int:
-    """Returns 1 if a measurement failed. A peer that is absent, or lacks a model, is no failure."""
+    """Returns 1 if a measurement failed. A peer that is absent, lacks a model or runs out of memory has not."""
     given = arguments()
     with tempfile.TemporaryDirectory(prefix="relatum-benchmarks-") as folder:
         sizes = SMOKE if given.smoke else FULL
-        choice = Choice((given.data,) if given.data else sizes.data, given.models, given.saved)
+        data, dim = (given.data,) if given.data else sizes.data, given.dim or min(WIDTH, sizes.dim)
+        choice = Choice(data, given.models, given.saved, dim, given.compile)
         base = Job(Path(folder), given.device, choice.data[0], given.smoke, sizes)
         machine = run(base.to("machine", "describe"))
         if machine.status != "ok":

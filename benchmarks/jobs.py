@@ -10,6 +10,9 @@ MARGIN = 9.0
 LEARNING_RATE = 0.002
 """Adam's, in every system."""
 
+BASES, BLOCK = 2, 2
+"""R-GCN's number of bases, and the side of its blocks."""
+
 TOP = 10
 """How many answers a prediction gives."""
 
@@ -66,4 +69,4 @@ class Job:
 class Result:
     figures: dict[str, float] = field(default_factory=dict)
     note: str = ""
-    status: Literal["ok", "not installed", "not offered", "failed"] = "ok"
+    status: Literal["ok", "not installed", "not offered", "out of memory", "failed"] = "ok"

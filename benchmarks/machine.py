@@ -15,7 +15,7 @@ def describe(job: Job) -> Result:
         return Result(note=f"PyTorch {torch.__version__} finds no CUDA device.", status="failed")
     parts = [hardware(torch.device(name)) for name in dict.fromkeys(("cpu", job.device))]
     versions = [f"Python {platform.python_version()}"]
-    for name in ("relatum", "pykeen", "torchkge", "torch", "numba", "triton", "pyarrow"):
+    for name in ("relatum", "pykeen", "torchkge", "torch-geometric", "torch", "numba", "triton", "pyarrow"):
         with suppress(metadata.PackageNotFoundError):
             versions.append(f"{name} {metadata.version(name)}")
     memory = "PyTorch's peak allocation on the GPU" if job.device == "cuda" else "the process's peak resident size"

@@ -16,7 +16,7 @@ from importlib.util import find_spec
 
 from benchmarks.jobs import Job, Result
 
-PEERS = ("pykeen", "torchkge")
+PEERS = ("pykeen", "torchkge", "torch_geometric")
 
 _shared: dict[str, ProcessPoolExecutor] = {}
 
@@ -25,7 +25,7 @@ _shared: dict[str, ProcessPoolExecutor] = {}
 def run(job: Job) -> Result:
     """A job that is asked for twice, as an input may be, runs once."""
     print(job.module, job.task, job.model, *dict(job.options).values(), file=sys.stderr, flush=True)
-    if (library := job.module.removeprefix("systems.")) in PEERS and not find_spec(library):
+    if any(job.module.startswith(f"systems.{library}") and not find_spec(library) for library in PEERS):
         return Result(status="not installed")
     kept = _shared.pop(job.module, None) if job.shares_process else None
     pool = kept or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))

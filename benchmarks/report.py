@@ -12,6 +12,10 @@ COLUMNS = {
     "median_ms": ("median ms", ",.2f"),
     "slow_ms": ("90th percentile", ",.2f"),
     "peak_mb": ("peak MB", ",.0f"),
+    "step_seconds": ("seconds", ",.4f"),
+    "added_mb": ("MB above idle", ",.0f"),
+    "edges": ("edges", ",.0f"),
+    "heads": ("heads", ".0f"),
     "steps": ("steps", ",.0f"),
     "epochs": ("epochs", ".1f"),
     "queries": ("queries", ",.0f"),
@@ -36,25 +40,56 @@ Cells = list[list[str]]
 
 def markdown(table: Table, results: dict[Row, Result]) -> str:
     """A column that no row fills is left out."""
-    cells = (_side_by_side if table.side_by_side else _one_by_one)(table, results)
+    cells = LAYOUTS[table.layout](table, results)
     used = [index for index in range(len(cells[0])) if any(row[index] for row in cells[2:])]
-    lines = [_line(row[index] for index in used) for row in cells]
+    lines = [line(row[index] for index in used) for row in cells]
     return "\n".join([f"## {table.title}", "", table.method, "", *lines, ""])
 
 
 def _one_by_one(table: Table, results: dict[Row, Result]) -> Cells:
     """Each of relatum's rows gives the peers of the same work a ratio, in the order of those rows."""
     ours = {row: result for row, result in results.items() if row.system.startswith("relatum")}
-    titles = ["work", "system", *(COLUMNS[name][0] for name in table.columns), "relatum's speed-up", "note"]
     rows = []
     for row, result in results.items():
-        cells = [
-            format(result.figures[name], COLUMNS[name][1]) if name in result.figures else "" for name in table.columns
-        ]
         rivals = [] if row in ours or result.status != "ok" else [ours[each] for each in ours if each.work == row.work]
         ratios = " / ".join(_speed_up(table.columns[0], rival, result) for rival in rivals)
-        rows.append([row.work, row.system, cells[0] or result.status, *cells[1:], ratios, result.note])
-    return [titles, ["---", "---", *["---:"] * (len(titles) - 3), "---"], *rows]
+        rows.append([row.work, row.system, *_figures(table, result), ratios, result.note])
+    return [*_top(table, ("work", "system"), "relatum's speed-up"), *rows]
+
+
+def _against_the_best(table: Table, results: dict[Row, Result]) -> Cells:
+    """relatum's rows get the least time and the least memory among the peers that finished, each over its own."""
+    peers, rows = {row: result for row, result in results.items() if row.system != SYSTEMS["relatum"]}, []
+    for row, result in results.items():
+        rivals = [] if row in peers else [peers[each] for each in peers if each.work == row.work]
+        ratios = (_times(name, rivals, result) for name in table.columns[:2])
+        rows.append([row.work, row.system, *_figures(table, result), *ratios, result.note])
+    return [*_top(table, ("work", "system"), "fastest peer's time", "leanest peer's memory"), *rows]
+
+
+def _against_the_first(table: Table, results: dict[Row, Result]) -> Cells:
+    first = next(iter(results))
+    rows = [
+        [row.work, row.system, *_figures(table, each), _times(table.columns[0], [each], results[first]), each.note]
+        for row, each in results.items()
+    ]
+    return [*_top(table, ("encoder", "variant"), f"over {first.work}'s"), *rows]
+
+
+def _top(table: Table, labels: tuple[str, str], *ratios: str) -> Cells:
+    numbers = [*(COLUMNS[name][0] for name in table.columns), *ratios]
+    return [[*labels, *numbers, "note"], ["---", "---", *["---:"] * len(numbers), "---"]]
+
+
+def _figures(table: Table, result: Result) -> list[str]:
+    cells = [format(result.figures[name], COLUMNS[name][1]) if name in result.figures else "" for name in table.columns]
+    return [cells[0] or result.status, *cells[1:]]
+
+
+def _times(figure: str, results: list[Result], unit: Result) -> str:
+    """The least of some results, as a multiple of another."""
+    found = [each.figures[figure] for each in results if each.status == "ok"]
+    return f"{min(found) / unit.figures[figure]:,.1f}x" if found and unit.figures.get(figure) else ""
 
 
 def _side_by_side(table: Table, results: dict[Row, Result]) -> Cells:
@@ -81,6 +116,14 @@ def _side_by_side(table: Table, results: dict[Row, Result]) -> Cells:
     return [titles, ["---", *["---:"] * (len(titles) - 2), "---"], *rows]
 
 
+LAYOUTS = {
+    "one by one": _one_by_one,
+    "side by side": _side_by_side,
+    "against the best": _against_the_best,
+    "against the first": _against_the_first,
+}
+
+
 def _speed_up(figure: str, ours: Result, theirs: Result) -> str:
     if ours.status != "ok":
         return "-"
@@ -88,5 +131,5 @@ def _speed_up(figure: str, ours: Result, theirs: Result) -> str:
     return f"{1 / ratio if figure in ('seconds', 'median_ms') else ratio:,.1f}x"
 
 
-def _line(cells: Iterable[str]) -> str:
+def line(cells: Iterable[str]) -> str:
     return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"

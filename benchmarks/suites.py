@@ -3,13 +3,23 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Literal
 
 from benchmarks.common_models import WORK
-from benchmarks.jobs import TOP, Job
+from benchmarks.jobs import BASES, BLOCK, TOP, Job
+from benchmarks.processes import run
 
 MODELS = {"transe": "TransE (L1)", "rotate": "RotatE", "complex": "ComplEx"}
 SYSTEMS = {"relatum": "relatum", "pykeen": "PyKEEN", "torchkge": "TorchKGE", "plain": "plain PyTorch"}
 PRODUCT = "the bare product"
+
+ENCODERS = {
+    ("compgcn", "mult"): "CompGCN",
+    ("r-gcn", "basis"): f"R-GCN, {BASES} bases",
+    ("r-gcn", "block"): f"R-GCN, {BLOCK} x {BLOCK} blocks",
+}
+WIDTH = 128
+"""Of the graph encoders. Some peers hold relations x entities x width numbers, several times over."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +30,10 @@ class Choice:
     models: tuple[str, ...]
     saved: str | None
     """The folder of a trained `auto`."""
+    dim: int
+    """Of the graph encoders."""
+    compiled: bool
+    """Whether PyTorch Geometric also runs under `torch.compile`."""
 
 
 @dataclass(frozen=True)
@@ -38,8 +52,8 @@ class Table:
     rows: list[Row]
     inputs: tuple[Job, ...] = ()
     """Jobs that write the files which the rows read."""
-    side_by_side: bool = False
-    """Whether a line holds one work with all its systems, which are then compared by every column."""
+    layout: Literal["one by one", "side by side", "against the best", "against the first"] = "one by one"
+    """Which rows are compared, and how. `report` has a function for each."""
 
 
 def _row(base: Job, work: str, system: str, task: str, model: str = "", **options: str) -> Row:
@@ -105,7 +119,48 @@ def models(base: Job, choice: Choice) -> Iterator[Table]:
         if work.is_dot:
             rows.append(Row(title, PRODUCT, job.to("systems.product", "multiply", name)))
     inputs = (base.to("inputs", "write_ids"),)
-    yield Table("Every model that PyKEEN also has", method, ("training", "evaluation"), rows, inputs, side_by_side=True)
+    yield Table(
+        "Every model that PyKEEN also has", method, ("training", "evaluation"), rows, inputs, layout="side by side"
+    )
+
+
+def encoders(base: Job, choice: Choice) -> Iterator[Table]:
+    drawn = base.sizes.batch
+    for rivals, negatives, scope in (
+        (f"{drawn:,} shared negatives", drawn, "PyTorch Geometric, and relatum on a CPU, encode only the rows in use"),
+        ("all entities", 0, "Every system encodes the whole graph"),
+    ):
+        job, rows = replace(base, sizes=replace(base.sizes, dim=choice.dim, negatives=negatives)), []
+        for (name, variant), work in ENCODERS.items():
+            step = partial(job.to, task="encoder_step", model=name, variant=variant)
+            rows += [Row(work, SYSTEMS[each], step(f"systems.{each}_encoders")) for each in ("relatum", "pykeen")]
+            for layer in ("MessagePassing",) if name == "compgcn" else ("RGCNConv", "FastRGCNConv"):
+                peer = partial(step, "systems.torch_geometric", layer=layer)
+                rows.append(Row(work, f"PyG, {layer}", peer()))
+                if choice.compiled and layer != "RGCNConv":  # Its loop would be unrolled over all relations.
+                    rows.append(Row(work, f"PyG, {layer}, compiled", peer(compiled=True)))
+        method = (
+            f"{base.data}, one layer of width {choice.dim} with no edge sampled or dropped, DistMult, cross-entropy, "
+            f"Adam, float32, batch {base.sizes.batch:,}. {scope}. The median of whole steps, after one for warming up. "
+            "Memory is the peak above the idle process with its libraries and data loaded."
+        )
+        columns, inputs = ("step_seconds", "added_mb", "steps"), (base.to("inputs", "write_ids"),)
+        yield Table(f"A graph encoder's step against {rivals}", method, columns, rows, inputs, "against the best")
+
+
+def layers(base: Job, choice: Choice) -> Iterator[Table]:
+    sizes = replace(base.sizes, dim=choice.dim, seconds=base.sizes.seconds / 2)
+    job = partial(replace(base, sizes=sizes, shares_process=True).to, "systems.relatum_encoders")
+    if (listed := run(job("list_forms"))).status != "ok":
+        raise SystemExit(f"The encoders cannot be listed: {listed.note}")
+    forms = [form.partition(" ")[::2] for form in listed.note.splitlines()]
+    forms.sort(key=lambda form: form[0] != "compgcn")
+    rows = [Row(name, variant, job("layer_step", name, variant=variant or None)) for name, variant in forms]
+    method = (
+        f"{base.data}, forward and backward through one layer of width {choice.dim} for all entities, with its edge "
+        "weights and its default heads, in float32 and without dropout. The median of passes after one for warming up."
+    )
+    yield Table("One layer", method, ("step_seconds", "edges", "heads"), rows, layout="against the first")
 
 
 def load(base: Job, _: Choice) -> Iterator[Table]:
@@ -165,7 +220,9 @@ SUITES: dict[str, Callable[[Job, Choice], Iterator[Table]]] = {
     "load": load,
     "start": start,
     "models": models,
+    "encoders": encoders,
+    "layers": layers,
     "predict": predict,
     "quality": quality,
 }
-DEFAULT = [name for name in SUITES if name not in ("models", "predict", "quality")]
+DEFAULT = ["train", "all", "evaluate", "load", "start"]

@@ -1,8 +1,8 @@
-"""Build the docs' table of every embedding model. Each run's result is kept, so the same command resumes."""
+"""Build the docs' table of every model without an encoder. Each run's result is kept, so the same command resumes."""
 
 import argparse
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import relatum
@@ -20,15 +20,21 @@ DATA = ("fb15k-237", "wn18rr")
 SAMPLED = dict.fromkeys(("transa", "convkb", "capse"), 1000)
 """These score each pair on its own, so they are tested on this many triples."""
 TYPED = ("hce", "tkrl")
+PLAIN = [name for name, kind in MODELS.items() if not kind.encoder]
+
+
+def common_arguments(script: str, description: str, models: str, out: Path) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog=f"python -m benchmarks.{script}", description=description)
+    parser.add_argument("--time", default="2m", help="for each run (default: 2m)")
+    parser.add_argument("--data", nargs="+", default=DATA, metavar="NAME", help=f"default: {' '.join(DATA)}")
+    parser.add_argument("--models", nargs="+", default=["all"], metavar="NAME", help=f"default: {models}")
+    parser.add_argument("--device", help="auto (the default), cpu or cuda")
+    parser.add_argument("--out", type=as_path, default=out, metavar="DIR", help=f"default: {out.relative_to(ROOT)}")
+    return parser
 
 
 def arguments(argv: list[str] | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.table", description=__doc__)
-    parser.add_argument("--time", default="2m", help="for each run (default: 2m)")
-    parser.add_argument("--data", nargs="+", default=DATA, metavar="NAME", help=f"default: {' '.join(DATA)}")
-    parser.add_argument("--models", nargs="+", default="all", metavar="NAME", help="default: all but auto and rules")
-    parser.add_argument("--device", help="auto (the default), cpu or cuda")
-    parser.add_argument("--out", type=as_path, default=ROOT / "runs/table", metavar="DIR", help="default: runs/table")
+    parser = common_arguments("table", __doc__, "all but auto, rules and those with an encoder", ROOT / "runs/table")
     parser.add_argument("--page", type=as_path, default=ROOT / PAGE, help=f"default: {PAGE}")
     return parser.parse_args(argv)
 
@@ -36,7 +42,9 @@ def arguments(argv: list[str] | None) -> argparse.Namespace:
 def main(argv: list[str] | None = None) -> int:
     """The page is rewritten after each run. Returns 1 if a model failed."""
     given, failed = arguments(argv), False
-    names = chosen_models(given.models, None, "all", hybrids=False)
+    names = chosen_models(PLAIN if given.models == ["all"] else given.models, None, "all", hybrids=False)
+    if encoded := [name for name in names if name not in PLAIN]:
+        raise relatum.RelatumError(f"{encoded[0]} has an encoder. Measure it with python -m benchmarks.encoder_table.")
     around(given.page)
     graphs = {data: relatum.read(data) for data in given.data}
     for data, graph in graphs.items():
@@ -72,19 +80,17 @@ def markdown(out: Path, asked: list[str]) -> str:
     kept = {folder.name: found for folder in sorted(out.iterdir()) if (found := kept_in(folder))}
     results = {data: kept.get(data, {}) for data in sorted({*asked, *kept})}
     titles = ["Model", *(title for data in results for title in (f"{data} MRR", "Hits@10", "Budget", "Epochs"))]
-    rows = [[name, *(cell for found in results.values() for cell in _cells(found.get(name)))] for name in MODELS]
+    rows = [[name, *(cell for found in results.values() for cell in _cells(found.get(name)))] for name in PLAIN]
     baselines = [cell for found in results.values() for cell in _baseline(found.values())]
     lines = [titles, ["---", *["---:"] * (len(titles) - 1)], *rows, ["frequency baseline", *baselines]]
     table = ["| " + " | ".join(line) + " |" for line in lines]
-    return "\n".join([*table, "", *(_conditions(data, found) for data, found in kept.items())])
+    return "\n".join([*table, "", *(conditions(data, found) for data, found in kept.items())])
 
 
 def _cells(result: Json | None) -> list[str]:
     if result is None:
         return ["not measured", "", "", ""]
-    mrr, hits = _figures(result["test"])
-    mark = "\\*" if result["protocol"]["sample"] else ""
-    return [mrr + mark, hits + mark, f"{result['settings']['time']:g} s", f"{result['epochs']:.1f}"]
+    return [*figures(result), f"{result['settings']['time']:g} s", f"{result['epochs']:.1f}"]
 
 
 def _baseline(results: Iterable[Json]) -> list[str]:
@@ -92,11 +98,16 @@ def _baseline(results: Iterable[Json]) -> list[str]:
     return [*_figures(whole["baseline"]["test"]), "", ""] if whole else _cells(None)
 
 
+def figures(result: Json) -> list[str]:
+    """MRR and Hits@10, marked if they are of a sample."""
+    return [each + ("\\*" if result["protocol"]["sample"] else "") for each in _figures(result["test"])]
+
+
 def _figures(test: Json) -> list[str]:
     return [f"{test[key]:.3f}" for key in ("mrr", "hits@10")]
 
 
-def _conditions(data: str, results: dict[str, Json]) -> str:
+def conditions(data: str, results: dict[str, Json]) -> str:
     settings = next(iter(results.values()))["settings"]
     hardware = " or ".join(sorted({result["hardware"] for result in results.values()}))
     sizes = {f"{result['protocol']['triples']:,}" for result in results.values() if result["protocol"]["sample"]}
@@ -107,10 +118,14 @@ def _conditions(data: str, results: dict[str, Json]) -> str:
     )
 
 
-if __name__ == "__main__":
+def run_script(main: Callable[[], int]) -> None:
     try:
         sys.exit(main())
     except relatum.RelatumError as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:
         sys.exit("Stopped. The same command resumes.")
+
+
+if __name__ == "__main__":
+    run_script(main)
