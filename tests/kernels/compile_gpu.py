@@ -19,8 +19,10 @@ from triton.backends.compiler import GPUTarget
 
 from relatum.kernels.backend import using
 from relatum.kernels.lists import Lists
+from relatum.kernels.messages import Read, pooled
 from relatum.kernels.metric import Search
 from relatum.kernels.rowwise import Fused, hide_targets, inner, log_sum_exp
+from relatum.kernels.segments import Segments
 
 
 def compile_instead_of_running(capability, report):
@@ -78,11 +80,21 @@ def launch_rowwise(width):
         log_sum_exp(scores).sum().backward()
 
 
+def launch_messages(message, width, edges, rows):
+    """The gradient of the weights is a sum for each edge."""
+    segments, weights = Segments(torch.arange(edges) % rows, rows), torch.ones(edges, requires_grad=True)
+    reads = [Read(torch.ones(rows, width, requires_grad=True), segments) for _ in message.names]
+    pooled(message, segments.softmax(weights, torch.ones(edges)), segments, *reads).sum().backward()
+
+
 def main(capability, width, names):
     stage = {"again": False}
     compile_instead_of_running(capability, lambda kernel: print(json.dumps(stage | describe(kernel)), flush=True))
     with using("gpu"):
         launch_rowwise(width)
+        for again, edges, rows in ((False, 64, 16), (True, 1, 1), (True, 1001, 7)):
+            stage.update(again=again)
+            launch_messages(Fused(lambda x, y: (x * y,)), width, edges, rows)
         for name in names:
             stage.update(metric=name, again=False)
             launch_metric(CASES[name], width, 32, 256, min(width // 2, 64), counts=(10, 128))

@@ -8,6 +8,7 @@ from numba.core.codegen import get_host_cpu_features
 THREADS = """
 import torch
 from kernels.cases import CASES, adagrad, integers, lists_of, multiply, normal
+from kernels.test_messages import CASES as MESSAGES, HUB, pooling, segment_work
 from relatum.kernels.metric import Search
 from relatum.kernels.rowwise import log_sum_exp
 
@@ -21,7 +22,8 @@ def results(threads):
     adagrad(gradients[1].to_sparse(1), torch.ones(1), *held)
     search, skipped = Search(metric, key), lists_of(normal(53, 201) > 1)
     found = *search.rank(query, integers(201, 53), skipped), *search.top(query, 9, skipped)
-    return own, shared, totals, product, held, *gradients, *found
+    passed = *pooling(MESSAGES["product"], HUB, 70, "cpu")[0], *segment_work(HUB, "cpu")[0]
+    return own, shared, totals, product, held, *gradients, *found, *passed
 
 print(all(map(torch.equal, results(1), results(2))))
 """

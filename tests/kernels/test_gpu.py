@@ -5,9 +5,14 @@ from importlib.util import find_spec
 
 import pytest
 import torch
+from encoders.networks import forms_but
 from kernels.cases import BUILT_IN, CASES, adagrad, assert_close, integers, multiply, normal
+from models.forms import trained
 
+from relatum.algebra.layers import Dropout
+from relatum.kernels.metric import pick
 from relatum.kernels.rowwise import hide_targets, log_sum_exp
+from relatum.training.objective import Objective
 
 pytestmark = pytest.mark.skipif(not find_spec("triton"), reason="Triton is not installed")
 
@@ -15,6 +20,7 @@ KERNELS = {
     *("apply", "hide", "log_sum_exp", "softmax"),
     *("own", "own_gradients", "score", "query_gradient", "key_gradient"),
     *("mark", "score_targets", "rank", "top"),
+    *("pool", "edge_sums", "fold"),
 }
 SPILL = 128
 """Bytes of stack for each thread. A few spilled values outside the inner loop cost nothing."""
@@ -57,3 +63,34 @@ def test_a_training_step_replays_in_a_cuda_graph(name):
     graph.replay()
     step(*eager)
     assert_close(replayed[0], eager[0])
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="CUDA is not available")
+@forms_but("trar")
+def test_an_encoders_step_replays_in_a_cuda_graph_with_another_batch_and_matches_the_cpu(form):
+    """Against all entities and without dropout, a step draws no random numbers. TRAR's shapes vary."""
+    settings = {"encoder": form["name"], "variant": form["variant"] or None, "layers": 2, "sampling": "all"}
+    model = trained("distmult", **settings)
+    module, facts, examples = model.module.train(), model.graph.parts["train"], torch.tensor([1, 5, 8, 20, 23])
+    for part in module.modules():
+        if isinstance(part, Dropout):
+            part.cut = 0
+
+    def step(objective, examples):
+        losses = objective(examples, pick)
+        return losses.detach(), *torch.autograd.grad(losses.sum(), [*module.parameters()], materialize_grads=True)
+
+    expected = step(Objective(module, facts, model.settings, torch.device("cpu")), examples)
+    objective = Objective(module.cuda(), facts, model.settings, torch.device("cuda"))
+    assert objective.is_static
+    batch, stream, graph = torch.arange(5, device="cuda"), torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        step(objective, batch)
+    torch.cuda.current_stream().wait_stream(stream)
+    with torch.cuda.graph(graph, stream=stream):
+        found = step(objective, batch)
+    batch.copy_(examples)
+    graph.replay()
+    for mine, theirs in zip(found, expected, strict=True):
+        assert_close(mine, theirs, 1e-3)

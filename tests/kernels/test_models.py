@@ -3,15 +3,33 @@
 import pytest
 import torch
 from kernels.cases import assert_close
-from models.forms import every_form, trained
+from models.forms import FORMS, trained
 
 from relatum.kernels.backend import using
 from relatum.kernels.lists import Lists
 from relatum.kernels.metric import pick
+from relatum.models import MODELS
 from relatum.training.objective import Objective
 
+SYSTEMS = (
+    "r-gcn-block",
+    "compgcn-corr",
+    "ke-gcn-rotate",
+    "ke-gcn-transe",
+    "ke-gcn-quate",
+    "rghat",
+    "mrgat",
+    "gravity-gae",
+)
+"""The interpreter is slow, so it runs only these of the systems with an encoder. They share the others' kernels."""
+CHOSEN = {
+    key: form
+    for key, form in FORMS.items()
+    if torch.cuda.is_available() or key in SYSTEMS or not MODELS[form["model"]].encoder
+}
 
-@every_form
+
+@pytest.mark.parametrize("form", CHOSEN.values(), ids=CHOSEN)
 @pytest.mark.parametrize("backend", ["gpu"], indirect=True)
 def test_gradients_and_best_scores_equal_the_twins(device, form, monkeypatch):
     monkeypatch.setattr("relatum.kernels.metric.MANY_SCORES", 20)

@@ -4,6 +4,7 @@ import pytest
 
 import relatum
 from relatum.models import MODELS
+from relatum.training.defaults import variants_of
 
 CHOICES = {"norm": (1, 2), "routing": (1, 3)}
 """Options that change the formula, as a variant does."""
@@ -14,7 +15,7 @@ SIZES = {"relation_dim": 5, "slices": 2, "filters": 3, "permutations": 2, "dropo
 def _forms(kind):
     """The first of every choice, and then each other value in turn."""
     choices = {name: values for name, values in CHOICES.items() if name in kind.options}
-    choices |= {"variant": kind.variants} if kind.variants else {}
+    choices |= {"variant": variants_of(kind)} if variants_of(kind) else {}
     first = {name: values[0] for name, values in choices.items()}
     return [first, *(first | {name: value} for name, values in choices.items() for value in values[1:])]
 

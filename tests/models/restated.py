@@ -547,3 +547,60 @@ def h2e(h, r, t, m):
 def hbe(h, r, t, m):
     short_way = np.pi - abs(np.pi - phase_gap(h, r, t) % (2 * np.pi))
     return polar(m, murp_distance(halves(h)[0], r.stretch, r.shift, halves(t)[0]), short_way)
+
+
+# Decoders of graph encoders. Their rows are those that the encoder gives.
+
+
+def along_rows(h, r, t, m, taps):
+    padded = np.pad(batch_norm(np.array([h[:-1], r.relation]), m, "first.0"), [(0, 0), (1, 1)])
+    maps = [sum(map(np.correlate, padded, one)) for one in taps.reshape(m.filters, 3, 2).mT]
+    return from_maps(np.array(maps), t, m)
+
+
+@restates("conv-transe", "sacn", "hu-cae")
+def conv_transe(h, r, t, m):
+    return along_rows(h, r, t, m, m["taps"])
+
+
+@restates("hran")
+def conv_d(h, r, t, m):
+    return along_rows(h, r, t, m, m["taps"][m.row])
+
+
+@restates("rgat")
+def channel_attention(h, r, t, m):
+    channels = list(zip(np.split(h[:-1], m.model.heads), np.split(r.relation, m.model.heads), strict=True))
+    shares = softmax([(e @ m["of_head.weight"]) @ (y @ m["of_relation.weight"]) / np.sqrt(len(e)) for e, y in channels])
+    weighted = [share * relu(np.hstack(pair) @ m["joint.weight"]) for share, pair in zip(shares, channels, strict=True)]
+    return np.hstack(weighted) @ m["output.weight"] @ t[:-1] + t[-1]
+
+
+@restates("transgcn", "ke-gcn", variants=["transe"])
+def translated(h, r, t, m):
+    return -norm(h + r.relation - t, 1)
+
+
+@restates("transgcn", "ke-gcn", variants=["rotate"])
+def rotated(h, r, t, m):
+    return -abs(as_complex(h) * np.exp(1j * np.angle(as_complex(r.relation))) - as_complex(t)).sum()
+
+
+@restates("ke-gcn", variants=["quate"])
+def rotated_by_quaternions(h, r, t, m):
+    return -norm([hamilton(head, unit(turn)) - tail for head, turn, tail in numbers(4, h, r.relation, t)])
+
+
+@restates("gravity-gae", "gravity-vae")
+def gravity(h, r, t, m):
+    """A reciprocal row has the ends swapped."""
+    mass = h[-1] if m.reciprocal and 2 * m.row >= len(m.all_pairs) else t[-1]
+    return mass - m.model.falloff * np.log(norm(h[:-1] - t[:-1]) ** 2 + 0.01)
+
+
+restates("gcn", "gat", "gnn", "r-gcn", "vr-gcn", "wgcn", "m-gnn", "trar", "gcn-vae")(distmult)
+restates("compgcn", "rghat", "lsa-gat", "mrgat")(conve)
+restates("ragat")(interacte)
+restates("kbgat")(convkb)
+restates("m2gnn")(murmp)
+restates("r-gae")(RESTATED["complex", None])

@@ -10,6 +10,7 @@ from models.forms import FACTS, FORMS, TYPES, every_form, trained
 from models.restated import RESTATED
 
 import relatum
+from relatum.encoders.table import Batch
 from relatum.graph.synthetic import PLANTED
 from relatum.models import MODELS
 
@@ -19,11 +20,20 @@ class Context(SimpleNamespace):
         return self.own[name]
 
 
+@torch.no_grad()
+def rows_of(model):
+    """Those that the scores come from: a table's weights, or what a graph encoder has kept."""
+    encoder = model.module.eval().encoder
+    if (encoded := encoder.encode(Batch())).focus:  # The encoders' tests restate the row that depends on the query.
+        encoder.kept = encoded._replace(focus=None)
+    return encoder()
+
+
 def scramble(model):
     """Rows go from short to long, so that each bound holds some and not others. A ball's edge is left alone."""
     random, kind = torch.Generator().manual_seed(1), model.module.model
     longest = 0.35 if kind.family == "hyperbolic" or kind.name in ("h2e", "hbe") else 1.0
-    for table in model.module.encoder():
+    for table in rows_of(model):
         table.data.normal_(generator=random).mul_(torch.from_numpy(np.geomspace(0.05, longest, len(table)))[:, None])
     for weight in kind.parameters():
         weight.data.normal_(0, 0.7, generator=random)
@@ -37,7 +47,7 @@ def scramble(model):
 @torch.no_grad()
 def restated_scores(model, triples):
     """A triple's relation is the number of a row. A reciprocal row has its relation's facts reversed."""
-    kind, (entities, relations) = model.module.model, model.module.encoder()
+    kind, (entities, relations) = model.module.model, rows_of(model)
     vectors = dict(zip(model.entities, entities.double().numpy(), strict=True))
     pairs = [[(h, t) for h, r, t in FACTS if r == relation] for relation in model.relations]
     pairs += [[pair[::-1] for pair in each] for each in pairs if model.settings.reciprocal]
@@ -47,11 +57,11 @@ def restated_scores(model, triples):
         zero = torch.zeros(1, kind.dim)
         common["zero_entity"] = kind.entity(zero)[0].double().numpy()
         common["zero_relation"] = kind.relation(torch.tensor([0]), zero)[0][0].double().numpy()
-    formula, parts = RESTATED[kind.name, model.settings.variant], kind.unpack(relations.double())
+    formula, parts = RESTATED[kind.name, getattr(kind, "variant", None)], kind.unpack(relations.double())
     for head, row, tail in triples:
         relation = SimpleNamespace(**{name: part[row].numpy() for name, part in zip(kind.layout, parts, strict=True)})
         heads, tails = map(set, zip(*pairs[row], strict=True))
-        context = Context(**common, row=row, pairs=pairs[row], heads=heads, tails=tails)
+        context = Context(**common | {"heads": heads, "tails": tails}, row=row, pairs=pairs[row])
         yield formula(vectors[head], relation, vectors[tail], context)
 
 

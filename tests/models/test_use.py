@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 import torch
 from models.forms import FACTS, every_form, every_model, trained
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
+from models.largest import Largest
 
 import relatum
 from relatum.kernels.backend import using
@@ -21,7 +20,7 @@ def test_vectors_have_a_column_for_each_dimension(form):
     entities, relations = model.vectors(), model.vectors(of="relations")
     assert entities.shape == (len(model.entities), 24)
     assert list(relations.index) == model.relations
-    assert relations.shape[1] or form["model"] == "poincare"
+    assert relations.shape[1] or form["model"] in ("poincare", "gravity-gae", "gravity-vae")
     for frame, of in ((entities, "entities"), (relations, "relations")):
         assert frame.columns.is_unique
         np.testing.assert_allclose(model.vectors(frame.index[1], of=of), frame[1:2], atol=1e-6)
@@ -68,19 +67,6 @@ def test_it_trains_evaluates_and_predicts_from_the_command_line(name, cli, tmp_p
     triples = [(each["head"], each["relation"], each["tail"]) for each in answers]
     assert len(triples) == 3
     assert [each["score"] for each in answers] == pytest.approx(relatum.load("m").score(triples), rel=1e-3, abs=1e-3)
-
-
-class Largest(TorchDispatchMode):
-    """Notes the most numbers that the result of any one operation holds."""
-
-    numbers = 0
-
-    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        result = operation(*args, **(kwargs or {}))
-        for each in tree_leaves(result):
-            if torch.is_tensor(each) and not each.is_sparse:
-                self.numbers = max(self.numbers, each.untyped_storage().nbytes() // each.element_size())
-        return result
 
 
 BATCH, ENTITIES, WIDTH = 256, 200, 32

@@ -1,12 +1,16 @@
 """What a step minimises, and which negatives it meets."""
 
+from contextlib import nullcontext
+
 import pandas as pd
 import pytest
 import torch
 import torch.nn.functional as F
 
 import relatum
+from relatum.encoders.wiring import Pairs, Wiring
 from relatum.kernels.backend import using
+from relatum.kernels.segments import Segments
 from relatum.models import MODELS
 from relatum.models.vocabulary import trained_first, trained_sizes
 from relatum.training import step
@@ -118,15 +122,31 @@ def test_a_batch_in_pieces_or_filled_out_for_capture_learns_the_same():
         torch.testing.assert_close(other.embedding.state_dict(), whole.embedding.state_dict())
 
 
+def with_its_pairs(wiring, device, move=Wiring.to):
+    """On a GPU, the first step finds them, and it is not captured."""
+    moved = move(wiring, device)
+    vars(moved)["pairs"] = Pairs(*(Segments(each.index.to(device), each.count) for each in wiring.pairs))
+    return moved
+
+
 @pytest.mark.parametrize(
     "settings",
-    [{"sampling": "shared"}, {"sampling": "own", "loss": "self-adversarial"}, {"sampler": "typed"}]
+    [
+        {"sampling": "shared"},
+        {"sampling": "own", "loss": "self-adversarial"},
+        {"sampler": "typed"},
+        {"model": "r-gcn", "variant": "basis"},
+    ]
     + [{"model": name} for name, kind in MODELS.items() if not kind.matrices and not kind.reads_types],
     ids=str,
 )
-def test_a_static_step_never_reads_a_value_back(settings):
+def test_a_static_step_never_reads_a_value_back(settings, monkeypatch):
     """Tensors on the meta device have no values, so a step that runs there can be captured as a CUDA graph."""
     _, trainer = trainer_for(**settings)
+    if not trainer.embedding.encoder.is_static:
+        pytest.skip("Its encoder says that its shapes vary")
+    monkeypatch.setattr(Wiring, "to", with_its_pairs)
+    monkeypatch.setattr(torch, "autocast", lambda *args, **options: nullcontext())  # It refuses the meta device.
     for holder in (trainer.objective, trainer.objective.negatives, trainer.optimizer):
         vars(holder).update({name: each.to("meta") for name, each in vars(holder).items() if torch.is_tensor(each)})
     objective = trainer.objective
