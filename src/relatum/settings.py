@@ -39,6 +39,7 @@ class Settings(Options):
     filters: int | None = option(None, "Filters of a convolutional model.", low=1, high=1024)
     permutations: int | None = option(None, "InteractE's permutations.", low=1, high=16)
     routing: int | None = option(None, "CapsE's rounds of routing.", low=1, high=10)
+    falloff: float | None = option(None, "How fast the score of a gravity model falls with distance.", low=0, high=100)
     dropout: float | None = option(None, "The share that a graph encoder or a model's network drops.", low=0, high=0.9)
 
     layers: int | None = option(None, "A graph encoder's layers.", low=1, high=16)

@@ -10,6 +10,7 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
+from relatum.encoders.codes import Codes
 from relatum.errors import RelatumError
 from relatum.evaluation import report
 from relatum.evaluation.ranking import TIE_SHARE, Ties, require_finite
@@ -24,7 +25,7 @@ from relatum.store.folder import Writer
 from relatum.tasks.classification import Classification, verdict_frame
 from relatum.tasks.classifier import Classifier
 from relatum.tasks.evaluating import Task, evaluated
-from relatum.tasks.export import VECTOR_FORMATS, writable_format, write_vectors
+from relatum.tasks.export import VECTOR_FORMATS, writable_format, write_codes, write_vectors
 from relatum.tasks.odds import Odds
 from relatum.tasks.prediction import Wanted
 from relatum.tasks.questions import SEARCH_LIMIT, Given, Questions, listed
@@ -263,20 +264,31 @@ class Model:
             copy=False,
         )
 
+    def codes(self, names: Given = None) -> pd.DataFrame:
+        """The binary codes of `r-gae`, as a data frame of bytes. `numpy.unpackbits` gives their bits."""
+        if isinstance(self.module, Hybrid) or not isinstance(encoder := self.module.encoder, Codes):
+            raise RelatumError("Only a finished r-gae model has codes. Train one, with a saved model as its source.")
+        known = self._questions.entities
+        ids = torch.arange(known.trained) if names is None else known.require(listed(names))
+        index = pd.Index(known.names.take(ids.numpy()).to_pandas(), name="name")
+        return pd.DataFrame(encoder.codes.cpu()[ids].numpy(), index).add_prefix("byte_")
+
     def export(
         self,
         path: Place,
         *,
-        of: Literal["entities", "relations"] = "entities",
+        of: Literal["entities", "relations", "codes"] = "entities",
         format: str | None = None,
         overwrite: bool = False,
         exact_names: bool = False,
     ) -> list[str]:
         """Write all `vectors` as Parquet, NumPy, TSV, CSV or word2vec text, and return notes for whoever reads it.
 
-        The file's ending chooses the format. It holds names and vectors, and no facts.
+        The file's ending chooses the format. It holds names and vectors, and no facts. `of="codes"` writes `codes`.
         """
         format = writable_format(as_path(path), format, VECTOR_FORMATS, overwrite)
+        if of == "codes":
+            return write_codes(self.codes(), as_path(path), format, overwrite, exact_names)
         return write_vectors(self.vectors(of=of), as_path(path), format, overwrite, exact_names)
 
     def save(self, path: Place, *, overwrite: bool = False) -> None:

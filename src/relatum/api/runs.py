@@ -26,6 +26,7 @@ def train(
     plugin: Place | None = None,
     types: Any = None,
     recipe: Place | None = None,
+    source: Place | Model | None = None,
     out: Place | None = None,
     resume: bool = False,
     overwrite: bool = False,
@@ -38,6 +39,8 @@ def train(
     `model` is a name or a class of your own; `plugin` is a file or a module of such classes. `types` are as for `read`.
     The other keywords are the fields of `Settings`, which override the recipe's, and those of `Layout`. With `out`,
     checkpoints and the result are saved in that folder, and `resume` continues the run that is there.
+
+    `source` is the model that `r-gae` compresses, or its folder. Its graph and split are used, so no data is needed.
     """
     layout = take_layout(options)
     Layout.of(layout)  # Refuses a bad value before anything is read or written.
@@ -45,14 +48,20 @@ def train(
     name = model if model is None or isinstance(model, str) else model.name
     given = Settings.of(options | {"model": name}, [*keywords_of(train), *(each.name for each in fields(Layout))])
     chosen = ({} if recipe is None else read_recipe(os.fspath(recipe))) | given.given()
-    if own and not {"model", "embeddings"} & chosen.keys() and not resume:
+    if own and not {"model", "embeddings"} & chosen.keys() and not resume and source is None:
         if len(own) > 1:
             raise RelatumError(f"{plugin} has several models. Choose one: {', '.join(own)}.")
         (chosen["model"],) = own
-    source = partial(read, "synthetic" if data is None else data, types=types, **layout)
+    if source is not None and not isinstance(source, Model):
+        source = load(source, None if isinstance(model, str) else model, plugin=plugin, device=device)
+    reading = partial(read, "synthetic" if data is None else data, types=types, **layout)
     output = start.Output(None if out is None else as_path(out), resume, overwrite, progress)
-    reader = None if data is None and resume else source
-    return Model(start.train(reader, Settings.of(chosen), own, device_named(device), output))
+    reader = None if data is None and (resume or source) else reading
+    return Model(
+        start.train(
+            reader, Settings.of(chosen), own, device_named(device), output, None if source is None else source._trained
+        )
+    )
 
 
 def load(

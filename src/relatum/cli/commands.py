@@ -29,6 +29,7 @@ def train(args: Namespace) -> None:
             plugin=args.plugin,
             types=args.types,
             recipe=args.recipe,
+            source=args.source,
             out=out,
             resume=args.resume,
             overwrite=args.overwrite,
@@ -55,7 +56,9 @@ def train(args: Namespace) -> None:
 
 def _default_out(args: Namespace) -> Path:
     """The first free folder of a numbered series; when resuming, the last that is taken."""
-    source = re.sub(r"[^\w-]+", "-", Path(args.data or "synthetic").resolve().name.split(".")[0]).strip("-")
+    source = re.sub(r"[^\w-]+", "-", Path(args.data or args.source or "synthetic").resolve().name.split(".")[0]).strip(
+        "-"
+    )
     names = (Path("runs", f"{source or 'model'}{f'-{number}' if number > 1 else ''}") for number in count(1))
     last = next(names)
     if not last.exists():
@@ -112,7 +115,8 @@ def export(args: Namespace) -> None:
     notes = model_of(args).export(
         args.file, of=args.of, format=args.format, overwrite=args.overwrite, exact_names=args.exact_names
     )
-    printing.written(args.file, f"the vectors of the {args.of}", notes, args.json)
+    what = "the binary codes" if args.of == "codes" else f"the vectors of the {args.of}"
+    printing.written(args.file, what, notes, args.json)
 
 
 def read(args: Namespace) -> None:

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 
 from relatum.encoders.attention import KBGAT, MRGAT, RAGAT, RGAT, TripleAttention
 from relatum.encoders.basic import GAT, GCN, GNN
+from relatum.encoders.codes import CodingAttention
 from relatum.encoders.composing import HRAN, WGCN, Bidirectional, CompGCN
+from relatum.encoders.latent import DirectedGCN, VariationalGCN, VariationalRGCN
 from relatum.encoders.layer import Layer
 from relatum.encoders.matrices import MGNN, RGCN
 from relatum.encoders.moving import KEGCN, VRGCN, TransGCN
@@ -18,7 +20,7 @@ ENCODERS: Mapping[str, type[Layer]] = {
         (RGCN, VRGCN, TransGCN, CompGCN, KEGCN, WGCN),
         (MGNN, TripleAttention),
         (KBGAT, RGAT, RAGAT, RGHAT, HRAN, TRAR, LSAGAT, MRGAT),
-        (Bidirectional,),
+        (Bidirectional, DirectedGCN, VariationalGCN, VariationalRGCN, CodingAttention),
     )
     for layer in family
 }

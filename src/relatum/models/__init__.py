@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from relatum.errors import RelatumError, did_you_mean
-from relatum.models import systems
+from relatum.models import autoencoders, systems
 from relatum.models.base import ScoringModel
 from relatum.models.bilinear import RESCAL, ComplEx, DistMult, HolE, SimplE, TuckER
 from relatum.models.clusters import HRS
@@ -37,6 +37,7 @@ MODELS: Models = {
         (Poincare, MuRP, MuRE, AttH, RotH, RefH, MuRMP, UltraE),
         (HAKE, H2E, HBE),
         systems.ALL,
+        autoencoders.ALL,
     )
     for model in family
 }

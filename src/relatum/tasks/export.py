@@ -43,6 +43,17 @@ def write_table(frame: pd.DataFrame, path: Path, format: str, exact: bool) -> li
     return []
 
 
+def write_codes(codes: pd.DataFrame, path: Path, format: str, overwrite: bool, exact: bool) -> list[str]:
+    """Write a frame of bytes: as they are, but in hexadecimal in a text table, and as 0 and 1 in word2vec text."""
+    if format in TABLE_FORMATS.values():
+        packed = [row.tobytes() for row in codes.to_numpy()]
+        column = packed if format == "parquet" else [f"0x{code.hex()}" for code in packed]
+        return write_table(pd.DataFrame({"name": codes.index, "code": column}), path, format, exact)
+    if format == "word2vec":
+        codes = pd.DataFrame(np.unpackbits(codes.to_numpy(), axis=1), codes.index)
+    return write_vectors(codes, path, format, overwrite, exact)
+
+
 def write_vectors(vectors: pd.DataFrame, path: Path, format: str, overwrite: bool, exact: bool) -> list[str]:
     """Write a frame of vectors with the names in its index, and return notes on what a reader must know."""
     if format in TABLE_FORMATS.values():

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from relatum.encoders import encoder_named
+from relatum.encoders.codes import Binary
 from relatum.errors import RelatumError
 from relatum.evaluation.answers import Answers
 from relatum.evaluation.calibrating import affordable, seen
@@ -23,7 +24,7 @@ from relatum.settings import Settings
 from relatum.store import contents
 from relatum.store.contents import Saved
 from relatum.store.folder import Writer, current, damaged
-from relatum.training import plan
+from relatum.training import compressing, plan
 from relatum.training.defaults import complete
 from relatum.training.hybrid import Stages
 from relatum.training.lessons import lessons_of
@@ -44,15 +45,23 @@ class Output(NamedTuple):
 
 
 def train(
-    read: Callable[[], Graph] | None, settings: Settings, own: Models, device: torch.device, output: Output
+    read: Callable[[], Graph] | None,
+    settings: Settings,
+    own: Models,
+    device: torch.device,
+    output: Output,
+    source: Trained | None = None,
 ) -> Trained:
-    """`read` is called once the settings and the output have passed; it may be None only when resuming.
+    """`read` is called once the settings and the output have passed; a resumed run or a source needs none.
 
-    `own` are the user's own models, by name.
+    `own` are the user's own models, by name. `source` is a model to compress.
     """
     is_encoded = encoder_named(settings.encoder) is not None
-    if (name := settings.model or (str(settings.encoder) if is_encoded else DEFAULT)) not in HYBRIDS:
+    unnamed = str(settings.encoder) if is_encoded else "r-gae" if source else DEFAULT
+    if (name := settings.model or unnamed) not in HYBRIDS:
         model_named(name, own)
+    if source and not output.resume:
+        settings = compressing.following(source, replace(settings, model=name), own)
     if output.resume and (output.path is None or output.overwrite):
         raise RelatumError("To resume, give the run's folder as out, and leave overwrite off.")
     writer = None if output.path is None else Writer(output.path, replace=output.resume or output.overwrite)
@@ -67,13 +76,19 @@ def train(
             saved = contents.read(writer.path, checkpoint=True)
             require_kinds(saved, own, writer.path)
             graph, settings = saved.graph, _continued(saved, settings)
-            if read and not _same_facts(_prepared(read(), settings), graph):
+            data = _graph_of(source, read) if source else read and _prepared(read(), settings)
+            if data and not _same_facts(data, graph):
                 raise RelatumError(f"The data differs from what {writer.path} was trained on. Train a new model on it.")
             if not saved.checkpoint:
                 return _finished(saved, settings, own, device, writer.path)
         else:
-            assert read is not None
-            graph, settings = _decided(read(), replace(settings, model=name), own, device)
+            data = _graph_of(source, read) if source else read and read()
+            assert data is not None
+            graph, settings = _decided(data, replace(settings, model=name), own, device)
+            if source and not _same_facts(source.graph, graph):
+                raise RelatumError(
+                    "The source has learned all its facts, so none can be held out. Leave the shares out."
+                )
             if writer:
                 stack.enter_context(writer)
 
@@ -81,10 +96,17 @@ def train(
             stack.enter_context(torch.cuda.device(device))
         stack.enter_context(seeded(settings.seed or 0, device))
         stack.enter_context(reused_memory())
-        trained, checkpoint = _run(graph, settings, own, device, writer, saved, output.progress)
+        trained, checkpoint = _run(graph, settings, own, device, writer, saved, source, output.progress)
         if writer:
             writer.commit(replace(trained.saved(), checkpoint=checkpoint).write)
         return trained
+
+
+def _graph_of(source: Trained, read: Callable[[], Graph] | None) -> Graph:
+    """Under any other split, the source would have learned some of the test facts."""
+    if read and not _same_facts(_prepared(read(), source.settings), source.graph):
+        raise RelatumError("The data differs from what the source was trained on. Leave it out: the source holds it.")
+    return source.graph
 
 
 def _decided(data: Graph, settings: Settings, own: Models, device: torch.device) -> tuple[Graph, Settings]:
@@ -110,6 +132,7 @@ def _run(
     device: torch.device,
     writer: Writer | None,
     saved: Saved | None,
+    source: Trained | None,
     progress: bool,
 ) -> tuple[Trained, Tensors]:
     """Also returns the checkpoint to keep. Only the first embedding has one; what follows it is done anew."""
@@ -121,8 +144,12 @@ def _run(
     stages, run = None, None
     if settings.model in HYBRIDS:
         stages = Stages(graph, lessons_of(graph, settings), settings, own, device, progress)
+    first, floats = plan.first_embedding(settings), source and compressing.embedding_of(source)
+    if not (source or saved) and compressing.compresses(settings, own):
+        first = compressing.halved(settings)
+        floats = compressing.new_source(graph, first, device, progress)
     with progress_display(f"Training {settings.model}", graph.notes, progress) as show:
-        if first := plan.first_embedding(settings):
+        if first:
             lessons = stages.lessons.graph if stages else graph
             trainer = Trainer(model_named(str(first.model), own), lessons, first, device)
             run = Run(trainer, lessons, save if writer else None)
@@ -133,10 +160,14 @@ def _run(
                     run.restore(saved)
                 except (KeyError, TypeError, RuntimeError) as error:
                     raise damaged(writer.path, error) from error
+            elif floats:
+                compressing.start_from(floats, trainer)
             run.finish(show)
     if stages:
         return stages.finish(run), run.leftover if run else {}
     assert run is not None
+    if isinstance(network := run.trainer.result.encoder, Binary):
+        run.trainer.result.encoder, run.leftover = network.packed(), {}
     with status("Calibrating", progress):
         calibration = calibration_of(run.trainer.result, graph, run.record)
     return Trained(graph, settings, run.trainer.result, run.record, calibration), run.leftover

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from relatum.encoders.codes import Binary
 from relatum.encoders.network import Network
 from relatum.errors import RelatumError
 from relatum.evaluation.calibrating import calibrate, false_rows, seen
@@ -110,6 +111,8 @@ def _module(
         module = Hybrid(background, embeddings, shortlist_size(settings))
     else:
         module = embeddings[0]
+        if isinstance(module.encoder, Binary) and record.stopped_by:
+            module.encoder = module.encoder.blank()
     if any(weight.dtype != weights[name].dtype for name, weight in module.state_dict().items()):
         raise ValueError("a weight has the wrong type")
     module.load_state_dict(weights, assign=True)
