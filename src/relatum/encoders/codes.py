@@ -31,7 +31,10 @@ LEEWAY = 0.3
 
 
 def bits_for(entities: int, relation_rows: int, dim: int) -> int:
-    """A whole number of bytes. Each bit costs a column of codes and a float16 row of the map."""
+    """A whole number of bytes. Each bit costs a column of codes and a float16 row of the map.
+
+    Saved models are loaded into this shape, so it must not change.
+    """
     room = 4 * dim * (entities + relation_rows) / SHRINK - 2 * dim * (relation_rows + 1)
     return max(FEWEST_BITS, int(room / (entities / 8 + 2 * dim)) // 8 * 8)
 
