@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from relatum.api.contract import check
     from relatum.api.data import read
     from relatum.api.model import Model
+    from relatum.api.nodes import classify
     from relatum.api.profiling import profile
     from relatum.api.runs import load, train
     from relatum.errors import DivergedError, RelatumError
@@ -34,6 +35,7 @@ __all__ = [
     "Settings",
     "capabilities",
     "check",
+    "classify",
     "compare",
     "load",
     "profile",
@@ -55,6 +57,7 @@ _HOMES = {
     "Settings": "settings",
     "capabilities": "api.comparing",
     "check": "api.contract",
+    "classify": "api.nodes",
     "compare": "api.comparing",
     "load": "api.runs",
     "profile": "api.profiling",

@@ -3,10 +3,17 @@
 from argparse import Namespace
 from typing import Any
 
+import relatum
 from relatum.cli import printing
-from relatum.cli.common import delivery, model_of, rows_of
+from relatum.cli.common import delivery, layout_of, model_of, rows_of
 from relatum.cli.parser import options_in
+from relatum.errors import RelatumError
 from relatum.graph.layout import Layout
+from relatum.graph.names import counted
+from relatum.graph.node_labels import holds_labels
+from relatum.places import as_path
+from relatum.tasks.export import TABLE_FORMATS, writable_format, write_table
+from relatum.tasks.node_settings import NodeSettings
 
 
 def evaluate(args: Namespace) -> None:
@@ -22,5 +29,28 @@ def evaluate(args: Namespace) -> None:
 
 
 def classify(args: Namespace) -> None:
+    if (args.data is None) == (args.labels is None):
+        raise RelatumError("Give one file: --labels FILE to classify nodes, or a file of triples after a model.")
+    is_about_nodes = args.labels is not None or args.test or args.without or options_in(args, NodeSettings)
+    if is_about_nodes or as_path(args.path).is_file() or holds_labels(args.data, layout_of(args)):
+        _classify_nodes(args)
+        return
     deliver, model, rows = delivery(args), model_of(args), rows_of(args.data, args)
     deliver(model.classify(rows, unknown=args.unknown))
+
+
+def _classify_nodes(args: Namespace) -> None:
+    format = args.out and writable_format(as_path(args.out), None, TABLE_FORMATS, args.overwrite)
+    asked = {name: getattr(args, name) for name in ("test", "without", "plugin", "device")}
+    asked |= options_in(args, NodeSettings) | options_in(args, Layout)
+    result = relatum.classify(args.path, args.labels or args.data or "", progress=not args.quiet, **asked)
+    remarks = write_table(result.nodes, as_path(args.out), format, args.exact_names) if format else []
+    if args.json:
+        table = {"out": args.out} if format else {"nodes": printing.records(result.nodes)}
+        printing.as_json(result.to_dict() | table | {"notes": [*result.notes, *remarks]})
+        return
+    printing.node_figures(result)
+    if format:
+        printing.written(args.out, counted(len(result.nodes), "row"), remarks, json=False)
+    else:
+        printing.node_classes(result.nodes, args.top)

@@ -8,9 +8,10 @@ from relatum import __version__
 from relatum.graph.layout import Layout
 from relatum.options import Options, accepted, choices
 from relatum.settings import Settings
+from relatum.tasks.node_settings import NodeSettings
 
 DATA = "a file of triples, a folder of train/valid/test files, or a data set's name such as fb15k-237"
-TRAINING = ("train", "compare", "capabilities", "check")
+TRAINING = ("train", "classify", "compare", "capabilities", "check")
 GROUPINGS = ("relation", "cardinality", "pattern", "hierarchy", "degree")
 
 
@@ -88,9 +89,21 @@ def build_parser() -> argparse.ArgumentParser:
     score = command("score MODEL FILE", "score each triple of a file; higher is better")
     score.add_argument("--side", choices=("tail", "head"), default="tail", help="score as the answer to this query")
     score.add_argument("--probability", action="store_true", help="also give each triple's calibrated probability")
-    classify = command("classify MODEL FILE", "say whether each triple of a file seems true", "evaluating")
+    score.add_argument("data", metavar="FILE", help="a file of triples")
+
+    classify = command(
+        "classify SOURCE [FILE]", "learn nodes' classes from labels, or say whether triples seem true", "evaluating"
+    )
+    classify.add_argument("path", metavar="SOURCE", help=f"the folder of a saved model; for nodes also {DATA}")
+    # With nargs="?", argparse would refuse a FILE that follows a flag.
+    classify.add_argument("data", metavar="FILE", help="a file of triples, or one of labels").required = False
+    classify.add_argument("--labels", metavar="FILE", help="rows of a node and its class")
+    classify.add_argument("--test", metavar="FILE", help="labels to test on (default: a share of --labels)")
+    classify.add_argument("--without", action="append", metavar="RELATION", help="leave it out; may be repeated")
+    classify.add_argument("--top", metavar="K", type=_count, default=20, help="nodes to print, or all (default: 20)")
+    classify.add_argument("--quiet", action="store_true", help="show no progress")
+    _add_options(classify, NodeSettings, "settings for classifying nodes")
     for sub in (score, classify):
-        sub.add_argument("data", metavar="FILE", help="a file of triples")
         sub.add_argument("--unknown", choices=("error", "nan"), default="error", help="for a name without a vector")
 
     explain = command("explain MODEL HEAD RELATION TAIL", "show the rules and facts behind a triple", "explaining")
@@ -144,8 +157,8 @@ def build_parser() -> argparse.ArgumentParser:
     check = command("check NAME", "test that a model keeps the contract of all models", "checking")
     check.add_argument("name", metavar="NAME", nargs="?", help="default: each model of --plugin")
 
-    for sub in (vectors, export):
-        sub.add_argument("--of", choices=("entities", "relations"), default="entities", help="default: entities")
+    for sub, more in ((vectors, ()), (export, ("codes",))):
+        sub.add_argument("--of", choices=("entities", "relations", *more), default="entities", help="default: entities")
     for sub in (predict, score, classify, rules, audit, discover, vectors, profile):
         sub.add_argument("--out", metavar="FILE", help="write the table to a .tsv, .csv or .parquet file")
     for sub in (predict, score, classify, rules, audit, discover, vectors, export, profile):

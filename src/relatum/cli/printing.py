@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from relatum import Evaluation, Graph, Model
     from relatum.evaluation.reliability import Reliability
     from relatum.tasks.classification import Classification
+    from relatum.tasks.nodes import NodeClasses
 
 DRAWN_CELLS = 4000
 """A larger table goes to a terminal as plain lines, since laying it out would take seconds."""
@@ -76,7 +77,12 @@ def frame(rows: "pd.DataFrame", exact: bool) -> None:
 
         sys.stdout.flush()
         notes(write_text(rows, sys.stdout.buffer, "\t", exact), stderr=True)
-    elif rows.size <= DRAWN_CELLS:
+    else:
+        _drawn(rows)
+
+
+def _drawn(rows: "pd.DataFrame") -> None:
+    if rows.size <= DRAWN_CELLS:
         table(list(rows.columns), rows.itertuples(index=False), numbers=_figure_columns(rows))
     else:
         for row in chain([tuple(rows.columns)], rows.itertuples(index=False, name=None)):
@@ -146,6 +152,25 @@ def classification(result: "Classification") -> None:
     notes(result.notes)
 
 
+def node_figures(result: "NodeClasses") -> None:
+    protocol, (nodes, classes) = result.protocol, result.probabilities.shape
+    say(f"Classified {nodes:,} nodes of {protocol['source']} into {classes:,} classes", "bold")
+    if result.test and result.baseline:
+        rows = [([protocol["system"]], result.test), (["majority baseline"], result.baseline)]
+        _figures([counted(protocol["test"], "test node")], rows)
+    tested = f"Tested on {protocol['split']}. " if protocol["split"] else ""
+    length = f"{counted(protocol['epochs'], 'epoch')}, {protocol['seconds']:.1f} s"
+    say(f"{tested}Learned from {counted(protocol['train'], 'label')} ({length}). Seed {protocol['seed']}.", "dim")
+    notes(result.notes)
+    say()
+
+
+def node_classes(nodes: "pd.DataFrame", top: int | None) -> None:
+    _drawn(nodes[:top])
+    if len(nodes[:top]) < len(nodes):
+        say(f"These are {top:,} of {len(nodes):,} nodes. For all, pass --out FILE or --top all.", "dim")
+
+
 def breakdown(name: str, groups: "pd.DataFrame") -> None:
     labels = ["group", "side"] if "side" in groups and groups["side"].nunique() > 1 else ["group"]
     rows = [([row.pop(label) for label in labels], row) for row in records(groups)]
@@ -165,6 +190,7 @@ def _figures(header: list[str], rows: list[tuple[list[str], dict[str, Any]]]) ->
 
     keys = [key for key in rows[0][1] if key != "side" and not key.endswith("_high")] if rows else []
     titles = ["95%" if key.endswith("_low") else key.upper() if len(key) < 4 else key.capitalize() for key in keys]
+    titles = [title.replace("_f1", "-F1") for title in titles]
     cells = ([*labels, *(cell(key, figures) for key in keys)] for labels, figures in rows)
     table([*header, *titles], cells, len(keys))
 
