@@ -45,6 +45,8 @@ class Settings(Options):
     layers: int | None = option(None, "A graph encoder's layers.", low=1, high=16)
     heads: int | None = option(None, "Attention heads in each layer.", low=1, high=16)
     bases: int | None = option(None, "The matrices that R-GCN's basis form shares among relations.", low=1, high=128)
+    flows: int | None = option(None, "The steps of GCN-VAE's flow.", low=0, high=16)
+    bits: int | None = option(None, "The length of R-GAE's codes, a multiple of 8.", low=8, high=8192)
     fanout: int | str | None = option(
         None, "Train on a sample of each entity's edges: so many, or one number for each hop, such as 15,5.", low=1
     )
@@ -94,6 +96,8 @@ class Settings(Options):
         for name in ("embeddings", "variant", "fanout"):
             if (listed := getattr(self, name)) is not None:
                 object.__setattr__(self, name, ",".join(str(listed).lower().replace(",", " ").split()))
+        if self.bits and self.bits % 8:
+            raise RelatumError(f"bits must be a multiple of 8. Try {self.bits + -self.bits % 8}.")
         if self.fanout is not None and not re.fullmatch(r"[1-9]\d{0,8}(,[1-9]\d{0,8})*", str(self.fanout)):
             raise RelatumError(f"fanout must be whole numbers above zero, such as 15,5, but it is {self.fanout!r}.")
 

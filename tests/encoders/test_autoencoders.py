@@ -252,3 +252,16 @@ def test_a_broken_run_resumes_without_its_source(monkeypatch, untrained, tmp_pat
 def test_a_source_that_cannot_serve_is_refused(settings, message, untrained):
     with pytest.raises(relatum.RelatumError, match=message):
         relatum.train(**{"source": untrained(NAMED["train"])} | settings | QUIET)
+
+
+@pytest.mark.parametrize("flows", [0, 2])
+def test_the_flow_has_the_steps_that_are_asked_for(flows):
+    assert len(relatum.train(NAMED, "gcn-vae", dim=DIM, flows=flows, steps=1, **QUIET).module.encoder.flow) == flows
+
+
+def test_the_command_exports_codes_of_the_length_that_is_asked_for(cli, synthetic_folder):
+    assert cli("train", "--source", synthetic_folder, "--bits", 24, "--steps", 1, "--out", "m", "--json").json
+    assert cli("export", "m", "codes.npy", "--of", "codes", "--json").json
+    assert np.load("codes.npy").shape[1] == 3
+    assert "Try 16" in cli("train", "--model", "r-gae", "--bits", 12).error
+    assert "Only a finished r-gae" in cli("export", synthetic_folder, "none.npy", "--of", "codes").error

@@ -80,7 +80,7 @@ class Binary(Network):
 
     def setup(self) -> None:
         dim, relation_numbers = self.design.dim, self.relations.numel()
-        bits = bits_for(self.web.entities, math.ceil(relation_numbers / dim), dim)
+        bits = self.design.bits or bits_for(self.web.entities, math.ceil(relation_numbers / dim), dim)
         self.coder, self.decoder = nn.Linear(dim, bits), nn.Linear(bits, dim + self.biases.shape[1])
         self.decoder.weight.data *= self.design.spread
         self.decoder.bias.data.zero_()
@@ -149,7 +149,7 @@ class CodingAttention(TripleAttention):
     """
 
     name, network = "r-gae", Binary
-    options: ClassVar = {**TripleAttention.options, "dropout": 0.0}
+    options: ClassVar = {**TripleAttention.options, "dropout": 0.0, "bits": None}
 
     def setup(self) -> None:
         super().setup()

@@ -99,12 +99,12 @@ class Flowing(Gaussian):
     The divergence has no closed form, so it is estimated at the one sample.
     """
 
-    flows, components = 3, 10
+    components = 10
 
     def setup(self) -> None:
         super().setup()
         self.log_spread.bias.data.fill_(math.log(self.design.spread))
-        self.flow = nn.ModuleList(FlowStep(self.design.dim, step % 2 == 1) for step in range(self.flows))
+        self.flow = nn.ModuleList(FlowStep(self.design.dim, step % 2 == 1) for step in range(self.design.flows))
         self.prior = Mixture(self.components, self.design.dim, self.design.spread)
 
     @property
@@ -154,3 +154,4 @@ class VariationalRGCN(RGCN):
     """R-GCN gives a Gaussian for each entity, which a flow reshapes."""
 
     name, network = "gcn-vae", Flowing
+    options: ClassVar = {**RGCN.options, "flows": 3}

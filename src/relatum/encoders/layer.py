@@ -31,6 +31,8 @@ class Design:
     variant: str = ""
     heads: int = 1
     bases: int = 1
+    flows: int = 0
+    bits: int | None = None
     fanout: tuple[int, ...] = ()
     """The most edges that an entity hears in training: in the last layer, in the one before it, and so on."""
 
