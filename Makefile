@@ -9,7 +9,7 @@ demo: $(VENV)/.all
 	$(BIN)/relatum train --out runs/demo --overwrite
 
 test: $(VENV)/.dev
-	GOMP_SPINCOUNT=5000 $(BIN)/pytest --numprocesses 2
+	OMP_NUM_THREADS=1 GOMP_SPINCOUNT=5000 $(BIN)/pytest --numprocesses 2
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

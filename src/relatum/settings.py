@@ -62,6 +62,9 @@ class Settings(Options):
         None, "Negatives: each query's own, one set shared by the batch, or all entities."
     )
     negatives: int | None = option(None, "How many negatives a query meets, when they are sampled.", low=1, high=65_536)
+    neighbours: int | None = option(
+        None, "More negatives for a sampled softmax, from the neighbours of the query's entity.", low=0, high=256
+    )
     sampler: Literal["uniform", "degree", "bernoulli", "typed"] | None = option(None, "How negatives are drawn.")
 
     loss: Literal["softmax", "multi-label", "self-adversarial", "logistic", "margin"] | None = option(None, "The loss.")

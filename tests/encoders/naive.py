@@ -188,6 +188,10 @@ def estimates(w, h, z, graph):
     return each_node(graph, lambda i: w.mean([Motion(w.variant).estimate(e, h, z) for e in graph.into(i)]))
 
 
+def link_relu(w, z):
+    return w.relu(z) if w.variant == "transe" else z
+
+
 @restates("vr-gcn")
 def vr_gcn(w, h, z, graph):
     return w.relu(w("link_map", h + estimates(w, h, z, graph))), w("link_map", z)
@@ -195,7 +199,7 @@ def vr_gcn(w, h, z, graph):
 
 @restates("transgcn")
 def transgcn(w, h, z, graph):
-    return w.relu(w("weight", h + estimates(w, h, z, graph))), w.relu(w("link_map", z))
+    return w.relu(w("weight", h + estimates(w, h, z, graph))), link_relu(w, w("link_map", z))
 
 
 @restates("ke-gcn")
@@ -204,7 +208,7 @@ def ke_gcn(w, h, z, graph):
     of_h = each_node(graph, lambda i: w.mean([2 * (motion.estimate(e, h, z) - h[i]) for e in graph.into(i)]))
     z = np.array([*map(motion.valid, z)])
     of_z = [w.mean([motion.pull(h[e.j], z[r], h[e.i]) for e in graph.edges if e.r == r]) for r in range(len(z))]
-    return w.relu(h + 0.3 * of_h), w.relu(z + 0.3 * np.array(of_z))
+    return w.relu(h + 0.3 * of_h), link_relu(w, z + 0.3 * np.array(of_z))
 
 
 def normed(w, rows):

@@ -54,7 +54,6 @@ def test_every_encoder_learns_with_unlike_models(encoder, model, settings):
     assert all(np.isfinite(end.score(FACTS, side=side)).all() for side in ("head", "tail"))
 
 
-@pytest.mark.xfail(strict=True, reason="The default batch holds, and so hides, every fact of a small graph.")
 def test_messages_are_learned_in_a_small_graph_too():
     start, end = (trained("distmult", encoder="r-gcn", steps=3, lr=lr, average=False) for lr in (0, 0.1))
     assert not end.module.encoder.layers[0].blocks.equal(start.module.encoder.layers[0].blocks)
@@ -90,10 +89,7 @@ def test_a_step_hides_the_facts_of_its_batch(settings, monkeypatch):
     torch.testing.assert_close(found, losses())
 
 
-FOCUSED = pytest.mark.xfail(strict=True, reason="TRAR passes the entity of each query through its layers again.")
-
-
-@pytest.mark.parametrize("encoder", [pytest.param(name, marks=[FOCUSED] * (name == "trar")) for name in NAMES])
+@pytest.mark.parametrize("encoder", [name for name in NAMES if name != "trar"])  # Its rows depend on the query.
 def test_prediction_passes_no_messages_once_rows_are_kept_nor_after_loading(encoder, tmp_path, monkeypatch):
     model = trained("distmult", encoder=encoder, dim=8)
     scores = model.score(FACTS)
@@ -170,10 +166,7 @@ def test_a_bad_setting_is_refused_with_advice(settings, message):
         ("toruse", "r-gcn", "basis", ("l1", "basis")),
         ("toruse", "r-gcn", "Basis, L2", ("l2", "basis")),
         ("transgcn", "transgcn", "transe", ("transe", "transe")),
-        pytest.param(
-            *("transgcn", "ke-gcn", "quate", ("rotate", "quate")),
-            marks=pytest.mark.xfail(strict=True, reason="The complete setting, rotate,quate, is refused when given."),
-        ),
+        ("transgcn", "ke-gcn", "quate", ("rotate", "quate")),
     ],
 )
 def test_a_variant_reaches_the_model_or_the_encoder_that_has_it(model, encoder, given, expected):
@@ -192,6 +185,6 @@ def test_the_command_line_takes_the_settings_and_a_saved_model_keeps_them(cli, t
 
 
 def test_no_encoder_leaves_a_systems_decoder_on_a_plain_table():
-    alone = trained("compgcn", encoder="none")
+    alone = trained("sacn", encoder="none")
     assert not isinstance(alone.module.encoder, Network)
-    assert alone.module.state_dict().keys() == trained("conve").module.state_dict().keys()
+    assert alone.module.state_dict().keys() == trained("conv-transe").module.state_dict().keys()

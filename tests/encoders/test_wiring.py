@@ -114,7 +114,15 @@ def test_a_sample_has_no_repeats_and_each_edge_counts_once_on_average(fanout):
     assert len((part.target.index * 2 * len(FACTS) + edge).unique()) == len(edge)
     ends = torch.tensor(of_facts(FACTS))[edge, :3].T
     assert ends.equal(torch.stack([part.source.index, part.target.index % ENTITIES, part.slot.index]))
-    np.testing.assert_allclose(edge.bincount(part.stands_for) / draws, 1, atol=0.25)
+    np.testing.assert_allclose(edge.bincount(part.sample.stands_for) / draws, 1, atol=0.25)
+
+
+def test_a_sample_keeps_every_loop():
+    part = with_loops(web_of()).around(torch.arange(ENTITIES), 2)
+    is_loop = part.kind == LOOP
+    assert part.target.index[is_loop].tolist() == [*range(ENTITIES)]
+    assert part.sample.stands_for[is_loop].eq(1).all()
+    assert part.target.sums(~is_loop).equal(both_ways(web_of()).target.bounds.diff().clamp(max=2).float())
 
 
 @pytest.mark.parametrize(("fanout", "most"), [((4, 2, 1), [1, 2, 4]), ((3, 2), [2, 2, 3]), ((2,), [2, 2, 2])])
@@ -127,15 +135,8 @@ def test_each_hop_has_its_own_fanout(fanout, most, ids):
     assert heard == most
 
 
-PER_RELATION = pytest.mark.xfail(strict=True, reason="Relations that the sample misses are left out of the sum.")
-
-
 @pytest.mark.parametrize(
-    "key",
-    [
-        *("gcn", "wgcn", "r-gcn-block", "compgcn-mult", "vr-gcn", "m-gnn"),
-        *(pytest.param(key, marks=PER_RELATION) for key in ("r-gcn-basis", "hran", "hu-cae")),
-    ],
+    "key", ["gcn", "wgcn", "r-gcn-block", "r-gcn-basis", "compgcn-mult", "vr-gcn", "m-gnn", "hran", "hu-cae"]
 )
 def test_what_an_entity_gathers_from_samples_is_on_average_what_it_gathers_from_all(key):
     network, draws, now = shaken(**FORMS[key]), 4000, View(web_of(), None, torch.device("cpu"))

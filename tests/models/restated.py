@@ -243,8 +243,8 @@ def convolved(image, filters):
 
 
 def from_maps(maps, t, m):
-    hidden = m["rest.4.weight"] @ relu(batch_norm(maps, m, "rest.0")).ravel() + m["rest.4.bias"]
-    return relu(batch_norm(hidden, m, "rest.6")) @ t[:-1] + t[-1]
+    hidden = m["rest.3.weight"] @ relu(batch_norm(maps, m, "rest.0")).ravel() + m["rest.3.bias"]
+    return relu(batch_norm(hidden, m, "rest.5")) @ (t[:-1] - t[:-1].mean()) + t[-1]
 
 
 @restates("conve")
@@ -558,6 +558,12 @@ def along_rows(h, r, t, m, taps):
     return from_maps(np.array(maps), t, m)
 
 
+@restates("compgcn", "rghat", "lsa-gat", "mrgat")
+def interleaved(h, r, t, m):
+    image = np.ravel([h[:-1], r.relation], "F").reshape(m.model.image_shape())
+    return from_maps(convolved(np.pad(batch_norm(image[None], m, "first.0")[0], 1), m["convolution.weight"]), t, m)
+
+
 @restates("conv-transe", "sacn", "hu-cae")
 def conv_transe(h, r, t, m):
     return along_rows(h, r, t, m, m["taps"])
@@ -565,7 +571,7 @@ def conv_transe(h, r, t, m):
 
 @restates("hran")
 def conv_d(h, r, t, m):
-    return along_rows(h, r, t, m, m["taps"][m.row])
+    return along_rows(h, r, t, m, m["taps"] + m["changes"][m.row].reshape(m.filters, -1))
 
 
 @restates("rgat")
@@ -599,7 +605,6 @@ def gravity(h, r, t, m):
 
 
 restates("gcn", "gat", "gnn", "r-gcn", "vr-gcn", "wgcn", "m-gnn", "trar", "gcn-vae")(distmult)
-restates("compgcn", "rghat", "lsa-gat", "mrgat")(conve)
 restates("ragat")(interacte)
 restates("kbgat")(convkb)
 restates("m2gnn")(murmp)

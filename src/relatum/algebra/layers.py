@@ -1,7 +1,5 @@
 """Layers that networks share."""
 
-import math
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -13,6 +11,14 @@ class BatchNorm(nn.BatchNorm1d):
     def forward(self, input: Tensor) -> Tensor:
         learns = self.training and len(input) > 1
         return F.batch_norm(input, self.running_mean, self.running_var, self.weight, self.bias, learns)
+
+
+class Centred(nn.Module):
+    """Each row less its mean, in float32."""
+
+    def forward(self, rows: Tensor) -> Tensor:
+        rows = rows.float()
+        return rows - rows.mean(1, keepdim=True)
 
 
 class Dense(nn.Module):
@@ -50,15 +56,13 @@ class Filters(nn.Module):
 class Dropout(nn.Module):
     """Draws a byte for each number, so the share is rounded to 256ths. PyTorch's is several times slower on a CPU."""
 
-    def __init__(self, share: float, whole_maps: bool = False) -> None:
-        """With `whole_maps`, all that lies past the second dimension is kept or dropped together."""
+    def __init__(self, share: float) -> None:
         super().__init__()
-        self.cut, self.whole_maps = round(256 * share), whole_maps
+        self.cut = round(256 * share)
 
     def forward(self, input: Tensor) -> Tensor:
         if not (self.training and self.cut):
             return input
-        shape = (*input.shape[:2], *[1] * (input.dim() - 2)) if self.whole_maps else input.shape
-        words = input.new_empty(-(-math.prod(shape) // 8), dtype=torch.int64).random_(-(2**63), None)
-        kept = words.view(torch.uint8)[: math.prod(shape)].view(shape).ge_(self.cut)
+        words = input.new_empty(-(-input.numel() // 8), dtype=torch.int64).random_(-(2**63), None)
+        kept = words.view(torch.uint8)[: input.numel()].view(input.shape).ge_(self.cut)
         return input * kept.to(input.dtype).mul_(256 / (256 - self.cut))

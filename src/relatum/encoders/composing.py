@@ -78,7 +78,7 @@ class HRAN(Layer):
 
     def gather(self, rows: Tensor, links: Tensor, edges: Neighbourhood) -> Tensor:
         gates = edges.slot.spread(self.gate(links)[:, 0].float().sigmoid())
-        return edges.pool(copy, edges.attended(gates * edges.means(edges.wiring.pairs.of_edges)), rows)
+        return edges.pool(copy, edges.attended(gates * edges.relation_means()), rows)
 
     def update(self, own: Tensor, gathered: Tensor) -> Tensor:
         return self.relu(self.weight(self.drop(OWN_SHARE * own + (1 - OWN_SHARE) * gathered)))
@@ -99,7 +99,7 @@ class Bidirectional(Layer):
         self.directions, self.own = self.dense(2), self.dense(own=1)
 
     def gather(self, rows: Tensor, links: Tensor, edges: Neighbourhood) -> Tensor:
-        return edges.pool_kinds(multiply, edges.means(edges.wiring.by_kind), rows, links)
+        return edges.pool_kinds(multiply, edges.kind_means(), rows, links)
 
     def update(self, own: Tensor, gathered: Tensor) -> Tensor:
         return torch.tanh(self.drop(self.directions(gathered)) + self.own(own))

@@ -49,7 +49,7 @@ class Layer(nn.Module):
     """`update(own rows, gather(rows, links, edges))`, where a link is the state of a relation in one direction."""
 
     name: ClassVar[str]
-    options: ClassVar[Mapping[str, Any]] = {"layers": 1, "dropout": 0.1}
+    options: ClassVar[Mapping[str, Any]] = {"layers": 1, "dropout": 0.0}
     """The fields of `Design` that it reads, with their defaults."""
     variants: ClassVar[tuple[str, ...]] = ()
     has_links: ClassVar[bool] = True
@@ -95,9 +95,9 @@ class Layer(nn.Module):
         return dense
 
     def norm(self) -> BatchNorm:
-        """Batch normalisation that starts at the size which the model expects."""
+        """Batch normalisation that starts near the size that the model's rows grow to."""
         norm = BatchNorm(self.dim)
-        norm.weight.data.fill_(self.design.spread)
+        norm.weight.data.fill_(4 * self.design.spread)
         return norm
 
     def vectors(self, *shape: int, mean: float = 0.0, spread: float = 0.1) -> nn.Parameter:

@@ -47,7 +47,7 @@ class RGCN(Layer):
     def gather(self, rows: Tensor, links: Tensor, edges: Neighbourhood) -> Tensor:
         if self.design.variant != "basis":
             return edges.pool(_times_blocks, edges.means(), rows, self.blocks)
-        weights = edges.means(edges.wiring.pairs.of_edges)
+        weights = edges.relation_means()
         sums = [edges.pool(multiply, weights, rows, each[:, None].repeat(1, self.dim)) for each in self.mix.T]
         gathered: Tensor = self.bases(torch.cat(sums, 1))
         return gathered

@@ -51,6 +51,10 @@ class MovingLayer(Layer):
     def forward_links(self, links: Tensor) -> Tensor:
         return self.motion.valid(links[: self.design.relations].float())
 
+    def link_relu(self, links: Tensor) -> Tensor:
+        """A rotation gets none: it could then turn by a right angle at most, or vanish."""
+        return links if self.motion.between else self.relu(links)
+
     def gather(self, rows: Tensor, links: Tensor, edges: Neighbourhood) -> Tensor:
         """The mean of the neighbours' estimates."""
         forward = self.forward_links(links)
@@ -83,7 +87,7 @@ class TransGCN(MovingLayer):
         return self.relu(self.weight(own + self.drop(gathered)))
 
     def relate(self, rows: Tensor, links: Tensor, edges: Neighbourhood) -> Tensor:
-        return self.relu(self.link_map(links))
+        return self.link_relu(self.link_map(links))
 
 
 @cache
@@ -126,4 +130,6 @@ class KEGCN(MovingLayer):
         """The links of inverse edges are for a model's head queries, and step along the facts reversed."""
         valid = self.motion.valid(links.float())
         reads = Read(rows, edges.source), Read(valid, edges.slot), Read(edges.own(rows), edges.target)
-        return self.relu(valid + 2 * STEP * pooled(_pull(self.motion), edges.means(edges.slot), edges.slot, *reads))
+        return self.link_relu(
+            valid + 2 * STEP * pooled(_pull(self.motion), edges.means(edges.slot), edges.slot, *reads)
+        )

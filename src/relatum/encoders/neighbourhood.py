@@ -1,5 +1,6 @@
 """The edges of one layer in one step: how much each counts, and the sums over them."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import torch
@@ -71,7 +72,7 @@ class Neighbourhood:
         """How many edges each one stands for: one, more in a sample, and none if its fact is hidden."""
         first, *rest = (self.view.is_present.index_select(0, facts) for facts in self.wiring.grounds)
         present = (first & rest[0] if rest else first).float()
-        return present if self.wiring.stands_for is None else present * self.wiring.stands_for
+        return present * self.wiring.sample.stands_for if self.wiring.sample else present
 
     @cached_property
     def degrees(self) -> Tensor:
@@ -85,6 +86,23 @@ class Neighbourhood:
     def means(self, within: Segments | None = None) -> Tensor:
         """Weights that give the mean over a target's edges, or over those of other segments."""
         return (within or self.target).shares(self.counts)
+
+    def kind_means(self) -> Tensor:
+        """Weights that give a mean for each kind of edge into a target."""
+        return self._group_means(lambda wiring: wiring.by_kind)
+
+    def relation_means(self) -> Tensor:
+        """Likewise for each slot."""
+        return self._group_means(lambda wiring: wiring.pairs.of_edges)
+
+    def _group_means(self, grouping: Callable[[Wiring], Segments]) -> Tensor:
+        """A sample misses some groups. With the sizes from the whole graph, the others make up for those."""
+        within, sample = grouping(self.wiring), self.wiring.sample
+        if sample is None:
+            return self.means(within)
+        whole = grouping(sample.whole)
+        groups, hidden = whole.index[sample.chosen], within.spread(within.sums(self.counts == 0))
+        return self.counts / (whole.bounds[groups + 1] - whole.bounds[groups] - hidden).clamp(min=1)
 
     def balanced(self) -> Tensor:
         """1 / sqrt(the edges of this direction into the target x those out of the source); 1 for a loop."""

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
+from relatum.algebra.layers import Dense
 from relatum.encoders.neighbourhood import Neighbourhood, View
 from relatum.encoders.table import Batch, Encoded, Lookup, Table
 from relatum.encoders.wiring import Web, Wiring
@@ -12,6 +13,9 @@ from relatum.kernels.metric import pick
 
 if TYPE_CHECKING:
     from relatum.encoders.layer import Design, Layer
+
+MATRIX_RATE, VECTOR_RATE = 0.02, 0.2
+"""The shares of Adagrad's rate for dense matrices, and for the layers' other weights."""
 
 
 class Pass(NamedTuple):
@@ -33,7 +37,8 @@ class Heard(NamedTuple):
 
 class Network(Table):
     """Only the entities that are wanted pass through the last layer, only their neighbours through the one before,
-    and so on. A GPU encodes the whole graph instead, since fixed shapes let it replay a step.
+    and so on. A GPU encodes the whole graph instead, since fixed shapes let it replay a step. Batch norm takes its
+    figures from the rows that are encoded.
 
     Outside training, and without gradients, all rows are encoded once and `kept`. `train()` drops them.
     """
@@ -62,13 +67,8 @@ class Network(Table):
 
     def rate_shares(self) -> dict[Tensor, float]:
         """Every example moves the layers' weights, where it moves few rows of a table."""
-        import os
-
-        return {
-            w: float(os.environ.get("WS", 0.1) if "weight" in n else os.environ.get("VS", 0.3))
-            for part in self.children()
-            for n, w in part.named_parameters()
-        }
+        shares = {weight: VECTOR_RATE for part in self.children() for weight in part.parameters()}
+        return shares | {part.weight: MATRIX_RATE for part in self.modules() if isinstance(part, Dense)}
 
     def encode(self, batch: Batch) -> Encoded:
         if self.training or torch.is_grad_enabled() or batch.hidden is not None:

@@ -22,6 +22,14 @@ class Pairs(NamedTuple):
     slot: Segments
 
 
+class Sample(NamedTuple):
+    whole: "Wiring"
+    chosen: Tensor
+    """Which of its edges."""
+    stands_for: Tensor
+    """How many edges each one stands for."""
+
+
 @dataclass(frozen=True, eq=False)
 class Wiring:
     """Edges from sources to targets, sorted by target, kind and slot.
@@ -39,12 +47,13 @@ class Wiring:
     """(1 or 2, edges): the numbers of the facts that an edge stands for. A loop has the number after the last."""
     steps: Tensor | None = None
     """For each slot of a path, the two slots that it consists of."""
+    has_loops: bool = False
+    """Whether each target's last edge is from itself."""
     nodes: Tensor | None = None
     """In a part of a graph, the ids of the entities that `source` numbers, unless it has them all."""
     centres: Tensor | None = None
     """In a part, where each target is among the sources."""
-    stands_for: Tensor | None = None
-    """In a sample, how many edges each one stands for."""
+    sample: Sample | None = None
 
     @classmethod
     def of(cls, columns: Tensor, entities: int, slots: int, kinds: int, steps: Tensor | None = None) -> Self:
@@ -79,17 +88,19 @@ class Wiring:
         return Pairs(Segments(which, len(codes), is_sorted=True), targets, Segments(codes % slots, slots))
 
     def around(self, ids: Tensor, fanout: int | None = None) -> "Wiring":
-        """The edges into these entities, of which each gets a sample of `fanout` if it has more."""
-        starts, stops = self.target.bounds[ids], self.target.bounds[ids + 1]
-        degrees, stands_for = stops - starts, None
-        counts = degrees.clamp(max=fanout) if fanout else degrees
+        """The edges into these entities. Each that has more than `fanout`, apart from its loop, gets a sample."""
+        starts, degrees = self.target.bounds[ids], self.target.bounds[ids + 1] - self.target.bounds[ids]
+        counts = degrees.clamp(max=fanout + self.has_loops) if fanout else degrees
         target = torch.repeat_interleave(counts)
         nth = torch.arange(len(target), device=ids.device) - (counts.cumsum(0) - counts).index_select(0, target)
+        sample = None
         if fanout:  # Evenly spaced from a random start: no repeats, and each relation gets its share.
-            start = (torch.rand(len(ids), dtype=torch.float64).to(ids.device) * degrees).long()
-            nth = (nth * degrees[target] + start[target]) // counts[target]
-            stands_for = (degrees / counts.clamp(min=1))[target]
-        chosen = nth.add_(starts.index_select(0, target))
+            offered, taken = (each[target] - int(self.has_loops) for each in (degrees, counts))
+            start = (torch.rand(len(ids), dtype=torch.float64).to(ids.device)[target] * offered).long()
+            is_loop, taken = nth == taken, taken.clamp(min=1)
+            nth = torch.where(is_loop, offered, (nth * offered + start) // taken)
+            sample = Sample(self, nth + starts[target], torch.where(is_loop, 1, offered / taken))
+        chosen = sample.chosen if sample else nth.add_(starts.index_select(0, target))
         source, slot, kind, *grounds = (
             each.index_select(0, chosen) for each in (self.source.index, self.slot.index, self.kind, *self.grounds)
         )
@@ -106,7 +117,7 @@ class Wiring:
             grounds=torch.stack(grounds),
             nodes=nodes,
             centres=centres,
-            stands_for=stands_for,
+            sample=sample,
         )
 
 
@@ -142,4 +153,4 @@ def with_loops(web: Web) -> Wiring:
     ids = torch.arange(web.entities)
     same = (torch.full_like(ids, each) for each in (2 * web.relations, LOOP, len(web.facts)))
     columns = torch.cat([web.made(both_ways).columns(), torch.stack([ids, ids, *same])], 1)
-    return Wiring.of(columns, web.entities, 2 * web.relations + 1, kinds=3)
+    return replace(Wiring.of(columns, web.entities, 2 * web.relations + 1, kinds=3), has_loops=True)

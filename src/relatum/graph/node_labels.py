@@ -15,7 +15,7 @@ from relatum.graph.headers import roles_named, type_columns
 from relatum.graph.layout import Layout, TypesLayout
 from relatum.graph.names import counted, shown
 from relatum.graph.table import Table
-from relatum.graph.type_rows import _table
+from relatum.graph.type_rows import named_table
 
 ADVICE = "Give rows of a node and its class, or name two columns node and class."
 
@@ -68,7 +68,7 @@ def _table_of(source: Any, role: str, layout: Layout) -> Table:
         raise RelatumError(f"{role} must be a file, a data frame, a dict or a list of pairs, but it is {source!r:.60}.")
     if isinstance(source, pd.DataFrame) and source.shape[1] == 1 and not isinstance(source.index, pd.RangeIndex):
         source = source.iloc[:, 0]  # Its index holds the nodes.
-    table = _table(source, TypesLayout(**layout.given()))
+    table = named_table(source, TypesLayout(**layout.given()))
     return table if is_file else replace(table, origin=role)
 
 

@@ -26,7 +26,7 @@ def read_types(source: Any, layout: Layout) -> tuple[pa.Table, list[str]]:
 
     `layout` is that of the facts, so only its encoding and its rule for comments carry over.
     """
-    table = _table(source, TypesLayout(encoding=layout.encoding, comments=layout.comments))
+    table = named_table(source, TypesLayout(encoding=layout.encoding, comments=layout.comments))
     if not len(table):
         raise RelatumError(f"{table.origin} has no rows of types. {ADVICE}")
     rows, notes = _pairs(table)
@@ -36,7 +36,7 @@ def read_types(source: Any, layout: Layout) -> tuple[pa.Table, list[str]]:
     return complete.group_by(["entity", "type"], use_threads=False).aggregate([]), [*table.notes, *notes]
 
 
-def _table(source: Any, layout: TypesLayout) -> Table:
+def named_table(source: Any, layout: TypesLayout) -> Table:
     if isinstance(source, str | os.PathLike):
         return read_table(source, layout)
     holds_columns = isinstance(source, Mapping) and len(source) == 2 and type_columns(list(map(str, source)))

@@ -28,7 +28,7 @@ class Read(NamedTuple):
 def pooled(message: Fused, weights: Tensor, into: Segments, *reads: Read) -> Tensor:
     """For each segment, the sum over its edges of the edge's weight times its message."""
     rows, matrices = _named(message, reads)
-    out: Tensor = _Pool.apply(message.formula, rows, into, weights.contiguous(), *matrices)  # type: ignore[no-untyped-call]
+    out: Tensor = _Pool.apply(message.formula, rows, into, weights.float().contiguous(), *matrices)  # type: ignore[no-untyped-call]
     return out
 
 

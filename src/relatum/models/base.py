@@ -56,6 +56,8 @@ class ScoringModel(nn.Module):
     """Whether `key` takes the relation's parts too."""
     is_network: ClassVar[bool] = False
     """Whether `query` is a network that may train under bfloat16 autocast. It must still give float32."""
+    penalises_query: ClassVar[bool] = False
+    """Whether N3 and L2 hold down the query, not the head and the relation. A network could make up for those."""
     checked: ClassVar[int] = 5000
     """How many validation triples a check ranks, or more if there are few entities. A costly model takes fewer."""
     one_way: ClassVar[bool] = False

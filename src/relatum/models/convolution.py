@@ -6,7 +6,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
-from relatum.algebra.layers import BatchNorm, Dropout, Filters
+from relatum.algebra.layers import BatchNorm, Centred, Dropout, Filters
 from relatum.features import features
 from relatum.kernels.metric import Metric
 from relatum.kernels.pairwise import Pairwise
@@ -15,17 +15,28 @@ from relatum.models import metrics
 from relatum.models.base import DistanceModel, ScoringModel
 from relatum.models.known import Known
 
+SIGNS = [[1.0, 1.0], [-1.0, -1.0], [1.0, -1.0], [-1.0, 1.0]]
+
+STEADY = 30.0
+"""The length of a row of a linear layer that starts as a product. Batch norm undoes it, so it only slows learning."""
+
 
 class ImageModel(ScoringModel):
-    """A network turns images of the head and the relation into a vector q. The score is <q, t> plus t's bias."""
+    """A network turns images of the head and the relation into a vector q. The score is <q, t> plus t's bias.
+
+    q is centred, which is the same as keeping t's mean at zero. After a ReLU all its coordinates are positive, and
+    Adagrad's first steps, which follow signs alone, would give every entity the same row.
+    """
 
     metric = metrics.offset_dot
     biases = 1
-    is_network = True
-    weight_rate = 0.3
-    prefers: ClassVar = {"dim": 128, "negatives": 512, "lr": 0.1}
+    is_network = penalises_query = True
+    prefers: ClassVar = {"dim": 128, "negatives": 1024, "lr": 0.2, "neighbours": (0, 2), "penalty_weight": (0.07, 0.1)}
+    meeting: ClassVar[tuple[int, ...]] = ()
+    """Two taps of a filter, of which one always lies on the head and the other on the relation."""
     filters: int
     dropout: float
+    rest: nn.Sequential
 
     def image_shape(self) -> tuple[int, int]:
         """As nearly square as two stacked vectors can be."""
@@ -35,11 +46,38 @@ class ImageModel(ScoringModel):
     def first_layers(self, channels: int) -> nn.Sequential:
         return nn.Sequential(BatchNorm(channels), Dropout(self.dropout))
 
-    def dense_layers(self, maps: int, pixels: int) -> nn.Sequential:
-        """From feature maps to the query."""
-        on_maps = BatchNorm(maps), nn.ReLU(inplace=True), Dropout(self.dropout, whole_maps=True), nn.Flatten()
-        output = nn.Linear(maps * pixels, self.dim), Dropout(self.dropout), BatchNorm(self.dim), nn.ReLU()
-        return nn.Sequential(*on_maps, *output)
+    def maps(self, pairs: Tensor) -> Tensor:
+        """From heads and relations side by side to (pairs, maps, ...). At the start this is linear."""
+        raise NotImplementedError
+
+    @torch.no_grad()
+    def dense_layers(self, taps: Tensor) -> nn.Sequential:
+        """From feature maps to the query. `taps` has a filter in each row."""
+        _, maps, *pixels = self.eval().maps(torch.zeros(1, 2 * self.dim)).shape
+        linear, normed = nn.Linear(maps * math.prod(pixels), self.dim), BatchNorm(self.dim)
+        normed.weight.fill_(0.4)
+        if self.meeting and self.filters >= len(SIGNS):
+            linear.weight.copy_(self._product(taps.view(self.filters, -1)))
+            normed.bias.fill_(0.6)  # So that the ReLU lets most of it through.
+        self.train()
+        on_maps = BatchNorm(maps), nn.ReLU(inplace=True), nn.Flatten()
+        return nn.Sequential(*on_maps, linear, Dropout(self.dropout), normed, nn.ReLU(), Centred())
+
+    def _product(self, taps: Tensor) -> Tensor:
+        """Set four filters, and give the linear layer that makes q = |h + r| - |h - r| of them.
+
+        That is much like h * r, which the network would otherwise spend most of a run on finding.
+        """
+        taps[: len(SIGNS)] = 0
+        taps[: len(SIGNS), self.meeting] = torch.tensor(SIGNS)
+        responses = self.maps(torch.eye(2 * self.dim)).flatten(2)
+        of_head, of_relation = responses.unflatten(1, (-1, self.filters)).chunk(2)
+        weight = of_head * of_relation.sum(0)
+        weight[:, :, len(SIGNS) :] = 0
+        return weight.flatten(1) * (STEADY / weight.flatten(1).norm(dim=1).mean())
+
+    def query(self, head: Tensor, relation: Tensor) -> Parts:
+        return (self.rest(self.maps(torch.cat([self.unbiased(head)[0], relation], 1))).float(),)
 
     def key(self, entity: Tensor) -> Parts:
         return self.unbiased(entity)
@@ -49,20 +87,18 @@ class ConvE(ImageModel):
     """Stacks h and r as an image; a 3 x 3 convolution and a linear layer give q. The score is <q, t> + b_t."""
 
     name, citation, family, features = "conve", "Dettmers et al. 2018", "neural", features("M")
-    options: ClassVar = {"filters": 8, "dropout": 0.1}
+    options: ClassVar = {"filters": 8, "dropout": 0.05}
+    weight_rate = 0.3
 
     def setup(self, known: Known) -> None:
-        height, width = self.image_shape()
-        self.padding = int(min(height, width) < 3)
-        pixels = (height - 2 + 2 * self.padding) * (width - 2 + 2 * self.padding)
-        self.first = self.first_layers(1)
-        self.convolution = Filters(self.filters, 3)
-        self.rest = self.dense_layers(self.filters, pixels)
+        self.padding = int(min(self.image_shape()) < 3)
+        self.first, self.convolution = self.first_layers(1), Filters(self.filters, 3)
+        self.rest = self.dense_layers(self.convolution.weight)
 
-    def query(self, head: Tensor, relation: Tensor) -> Parts:
-        image = torch.cat([self.unbiased(head)[0], relation], 1).view(len(head), 1, *self.image_shape())
-        padded = nn.functional.pad(self.first(image).squeeze(1), [self.padding] * 4)
-        return (self.rest(self.convolution(padded)).float(),)
+    def maps(self, pairs: Tensor) -> Tensor:
+        images = self.first(pairs.view(len(pairs), 1, *self.image_shape())).squeeze(1)
+        maps: Tensor = self.convolution(nn.functional.pad(images, [self.padding] * 4))
+        return maps
 
 
 class InteractE(ImageModel):
@@ -72,9 +108,10 @@ class InteractE(ImageModel):
     """
 
     name, citation, family, features = "interacte", "Vashishth et al. 2020", "neural", features("M")
-    options: ClassVar = {"filters": 8, "permutations": 1, "dropout": 0.1}
+    options: ClassVar = {"filters": 4, "permutations": 1, "dropout": 0.0}
     size = 5
     """Of a filter's side."""
+    meeting = (12, 17)
     permutations: int
     boards: Tensor
 
@@ -87,16 +124,16 @@ class InteractE(ImageModel):
         self.register_buffer("boards", boards)
         self.first = self.first_layers(self.permutations)
         self.convolution = Filters(self.filters, self.size)
-        self.rest = self.dense_layers(self.permutations * self.filters, height * width)
+        self.rest = self.dense_layers(self.convolution.weight)
 
-    def query(self, head: Tensor, relation: Tensor) -> Parts:
-        joined, (count, height, width) = torch.cat([self.unbiased(head)[0], relation], 1), self.boards.shape
-        images = self.first(joined.index_select(1, self.boards.flatten()).view(len(head), count, height, width))
+    def maps(self, pairs: Tensor) -> Tensor:
+        count, height, width = self.boards.shape
+        images = self.first(pairs.index_select(1, self.boards.flatten()).view(len(pairs), count, height, width))
         for dim, side in ((2, height), (3, width)):
-            around = torch.arange(side + self.size - 1, device=head.device) - self.size // 2
+            around = torch.arange(side + self.size - 1, device=pairs.device) - self.size // 2
             images = images.index_select(dim, around % side)
-        maps = self.convolution(images.flatten(0, 1))
-        return (self.rest(maps.reshape(len(head), count * self.filters, height, width)).float(),)
+        maps: Tensor = self.convolution(images.flatten(0, 1))
+        return maps.view(len(pairs), count * self.filters, height, width)
 
 
 class TripleFilterModel(DistanceModel):

@@ -40,7 +40,7 @@ class Learner:
         self.taught = labels.where(torch.ones_like(labels.nodes, dtype=torch.bool).index_fill(0, left_out, False))
         self.left_out = labels.where(left_out)
         self.member = make(self.taught.nodes).to(labels.nodes.device)
-        self.optimizer, self.steps = Optimizer("adam", self.member), 0  # type: ignore[arg-type]
+        self.optimizer, self.steps = Optimizer("adam", self.member), 0
 
     def epoch(self, settings: NodeSettings) -> None:
         """Ask for each label once, while those of the other batches are shown."""

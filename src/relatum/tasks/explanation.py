@@ -3,17 +3,20 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
 
+from relatum.encoders.network import Network
 from relatum.graph.graph import Ids
 from relatum.graph.names import counted
 from relatum.hybrid.module import Hybrid
 from relatum.rules.edges import Edges
 from relatum.rules.reasoner import Reasoner, Rules
+from relatum.tasks.attention import attended
 from relatum.tasks.odds import Odds
 from relatum.tasks.questions import Given, Questions, listed
 from relatum.tasks.reasons import Triple, reasons_for
@@ -48,6 +51,17 @@ class Similar:
     """The mean of the two heads' cosine and the two tails'."""
 
 
+@dataclass(frozen=True)
+class Attention:
+    """An edge into the head or the tail, in the last layer of the model's encoder."""
+
+    entity: str
+    path: list[Fact]
+    """The fact that the edge stands for; two for a path, and none where the entity hears itself."""
+    weight: float
+    """The mean over the attention heads."""
+
+
 class Line(NamedTuple):
     text: str
     style: str = ""
@@ -68,13 +82,15 @@ class Explanation:
     """How many rules fire for it. `rules` has the best of them."""
     rules: list[Reason]
     similar: list[Similar]
+    attention: list[Attention]
+    """Empty unless the model's encoder has attention."""
     notes: list[str]
 
     @property
     def facts(self) -> list[Fact]:
-        """Every cited fact, once: those of the paths, and then the similar ones."""
+        """Every cited fact, once: those of the paths, the similar ones, and those that are attended to."""
         cited = [fact for reason in self.rules for fact in reason.path] + [each.fact for each in self.similar]
-        return list(dict.fromkeys(cited))
+        return list(dict.fromkeys(cited + [fact for each in self.attention for fact in each.path]))
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"facts": self.facts}
@@ -96,6 +112,10 @@ class Explanation:
             yield Line("")
             yield Line("Known facts, by similarity", "bold")
         yield from (Line(f"{each.similarity:.3f}  {_atom(each.fact)}") for each in self.similar)
+        for entity, edges in groupby(self.attention, lambda each: each.entity):
+            yield Line("")
+            yield Line(f"What the encoder attends to at {spelled(entity)}", "bold")
+            yield from (Line(f"{each.weight:.3f}  {', '.join(map(_atom, each.path)) or 'itself'}") for each in edges)
 
     def __repr__(self) -> str:
         lines = [" " * line.indent + line.text for line in self.lines()] + [f"Note: {note}" for note in self.notes]
@@ -151,7 +171,17 @@ class Explainer:
         is_known = is_stated and _holds(self.graph.ids(), triple)
         notes = [*self._standing(triple, is_known)] if is_stated else []
         notes += self._origin() if fired else [self._unsupported()]
-        return Explanation(*self._named([triple])[0], score, probability, is_known, fired, reasons, similar, notes)
+        evidence = reasons, similar, self._attention(triple, top)
+        return Explanation(*self._named([triple])[0], score, probability, is_known, fired, *evidence, notes)
+
+    def _attention(self, triple: Triple, top: int) -> list[Attention]:
+        network = None if isinstance(self.module, Hybrid) else self.module.encoder
+        if not (isinstance(network, Network) and network.kind.has_attention):
+            return []
+        return [
+            Attention(self.graph.entity_names[entity].as_py(), self._named(facts.tolist()), weight)
+            for entity, facts, weight in attended(network, self.facts, triple, top)
+        ]
 
     def _named(self, facts: Sequence[Sequence[int]]) -> list[Fact]:
         entities, relations = self.graph.entity_names, self.graph.relation_names
@@ -169,7 +199,7 @@ class Explainer:
         if not is_known:
             yield "The graph lists this triple as false."
         elif _holds(self.facts, triple):
-            yield "The model has learned this fact, so its score is no test of it. Only other facts are cited."
+            yield "The model has learned this fact, so its score is no test of it. Rules cite only other facts."
         else:
             yield "This fact was held out: it is not among those that the model was trained on."
 

@@ -16,6 +16,9 @@ from relatum.settings import HYBRID_SETTINGS, Settings
 ADAM_RATE = 0.005
 """A model's default rate is for Adagrad. This stands in for it under Adam."""
 
+HIDDEN_SHARE = 0.1
+"""A batch's facts carry no messages, so by default it holds no more than this share of them."""
+
 ENCODED_DIM = 256
 """The widest that a model is by default when it is given a graph encoder."""
 
@@ -30,6 +33,8 @@ def complete(
     encoder = given.get("encoder", kind.encoder)
     layer = encoder_named(encoder)
     chosen = {**general, **(layer.options if layer else {}), **kind.own_settings(), **kind.defaults(sizes, given)}
+    if layer:
+        chosen["batch_size"] = min(chosen["batch_size"], max(2, int(HIDDEN_SHARE * sizes.facts)))
     if layer and not kind.encoder:
         chosen["dim"] = min(chosen["dim"], ENCODED_DIM)
     chosen |= {"dim": min(chosen["dim"], general["dim"])}
@@ -128,8 +133,10 @@ def variants_of(kind: type[ScoringModel]) -> tuple[str, ...]:
 
 def _variant(kind: type[ScoringModel], layer: type[Layer] | None, settings: Settings) -> str | None:
     """One for the model and one for the encoder, where they have any."""
-    lists = [each.variants for each in (kind, layer) if each and each.variants]
-    picked = dict.fromkeys(next((name for name in settings.variants if name in each), each[0]) for each in lists)
+    orders = (kind, settings.variants), (layer, settings.variants[::-1])
+    asked = [(each.variants, names) for each, names in orders if each and each.variants]
+    lists = [offered for offered, _ in asked]
+    picked = dict.fromkeys(next((name for name in names if name in offered), offered[0]) for offered, names in asked)
     if lists and settings.variant is not None and set(settings.variants) - picked.keys():
         owner = kind.name if not layer or layer.name == kind.encoder else f"{kind.name} with {layer.name}"
         choices = ", and one of ".join(dict.fromkeys(map(", ".join, lists)))
@@ -149,6 +156,8 @@ def _unused(kind: type[ScoringModel], layer: type[Layer] | None, chosen: dict[st
         unused["bases"] = "the variant is not basis"
     for name, decider, idle in (
         ("negatives", "sampling", chosen["sampling"] == "all"),
+        ("neighbours", "sampling", chosen["sampling"] == "all"),
+        ("neighbours", "loss", chosen["loss"] != "softmax"),
         ("margin", "loss", chosen["loss"] == "softmax"),
         ("temperature", "loss", chosen["loss"] != "self-adversarial"),
         ("smoothing", "loss", chosen["loss"] != "multi-label"),

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from relatum.models.known import Sizes
@@ -12,6 +13,9 @@ from relatum.settings import Settings
 
 TICKETS = 4
 """The degree sampler draws from a pool in which each entity has this many tickets, and as many again go by degree."""
+
+ITSELF = 20
+"""A query's own entity counts as so many rivals. It must fall below new answers, which score less than known ones."""
 
 
 class Drawn(NamedTuple):
@@ -57,6 +61,28 @@ class Negatives:
             return torch.randint(high, shape, device=self.device)
         # NumPy's generator is several times faster. PyTorch's seeds it, and so stays the only state to save.
         return torch.from_numpy(np.random.default_rng(int(torch.randint(2**62, ()))).integers(high, size=shape))
+
+
+class Neighbours:
+    """Draws as rivals a query's own entity, and some of those that other relations join to it.
+
+    A model that has not learned to tell relations apart ranks these first, and a sample of a large graph seldom has
+    one. Weighted by how many each stands for, they are a stratum of the softmax over all entities.
+    """
+
+    def __init__(self, count: int, sizes: Sizes, queries: Queries, answers: Tensor) -> None:
+        self.count, order = count, queries.entity.argsort(stable=True)
+        self.ids, self.relations = answers[order], queries.relation[order]
+        self.lengths = torch.bincount(queries.entity, minlength=sizes.entities)
+        self.starts = self.lengths.cumsum(0) - self.lengths
+
+    def draw(self, queries: Queries, answers: Tensor) -> tuple[Tensor, Tensor]:
+        """Ids (queries, n + 1) and their `Drawn.log_weights`: minus infinity for those that may be answers."""
+        lengths, shape = self.lengths[queries.entity, None], (len(answers), self.count)
+        places = self.starts[queries.entity, None] + torch.randint(2**31, shape, device=answers.device) % lengths
+        weights = (lengths / self.count) * (self.relations[places] != queries.relation[:, None])
+        ids = torch.cat([self.ids[places], queries.entity[:, None]], 1)
+        return ids, (F.pad(weights, (0, 1), value=ITSELF) * (ids != answers[:, None])).log()
 
 
 def bernoulli_weights(queries: Queries, sizes: Sizes) -> Tensor:

@@ -10,13 +10,13 @@ from relatum.encoders.network import Network
 from relatum.encoders.table import Batch, Encoded, Lookup
 from relatum.evaluation.answers import Answers
 from relatum.graph.graph import Facts
-from relatum.kernels.rowwise import hide_targets, inner
+from relatum.kernels.rowwise import hide_targets, inner, log_sum_exp
 from relatum.models.embedding import Embedding
 from relatum.models.match import Match
 from relatum.models.scorer import Queries
 from relatum.settings import Settings
 from relatum.training import losses
-from relatum.training.negatives import Drawn, Negatives, bernoulli_weights
+from relatum.training.negatives import Drawn, Negatives, Neighbours, bernoulli_weights
 
 
 class Objective:
@@ -35,6 +35,8 @@ class Objective:
             self.weights *= bernoulli_weights(self.queries, embedding.sizes) >= 1
         self.largest_weight = float(self.weights.max())
         self.negatives = Negatives(settings, embedding.sizes, self.queries, self.targets)
+        count = settings.neighbours
+        self.neighbours = Neighbours(count, embedding.sizes, self.queries, self.targets) if count else None
         if settings.loss == "multi-label":
             answers = Answers(facts.ids, embedding.sizes.entities, embedding.sizes.relations)
             self.answers = answers.of(self.queries.to(torch.device("cpu"))).to(device)
@@ -63,37 +65,43 @@ class Objective:
         settings, model, encoder = self.settings, self.model, self.embedding.encoder
         queries, targets = self.queries.rows(examples), self.targets[examples]
         drawn = self.negatives.draw(queries)
-        needed = None if drawn.ids is None else (queries.entity, targets, drawn.ids)
+        near = self.neighbours and self.neighbours.draw(queries, targets)
+        needed = None if drawn.ids is None else (queries.entity, targets, drawn.ids, *(near[:1] if near else ()))
         with self._precision(isinstance(encoder, Network), examples.device):
             rows = encoder.encode(Batch(hidden, needed, lookup))
-            if rows.focus:
-                entity = rows.focus(queries.entity, queries.slots(self.embedding.sizes.relations))
-            else:
-                entity = lookup(rows.entities, rows.places(queries.entity))
-        entity, target = model.entity(entity), model.entity(lookup(rows.entities, rows.places(targets)))
+            focused = rows.focus and rows.focus(queries.entity, queries.slots(self.embedding.sizes.relations))
+        plain, target = (model.entity(lookup(rows.entities, rows.places(ids))) for ids in (queries.entity, targets))
+        entity = plain if focused is None else model.entity(focused)
         with self._precision(model.is_network, entity.device):
             match = self.embedding.match(queries, entity, rows.relations, lookup)
             side_loss = model.side_loss(entity, *match.relation) if hasattr(model, "side_loss") else None
         positive = self._scaled(match.paired(target))
         loss = self._answering(match, positive, examples, rows, drawn, lookup)
+        if near:
+            scores = self._scaled(self._against(match, rows.entities, rows.places(near[0]), lookup))
+            loss = torch.logaddexp(loss, log_sum_exp(scores + near[1]) - positive)
         if (stand_ins := model.stand_ins(queries.entity)) is not None:
             other = self.embedding.match(queries, stand_ins, rows.relations, lookup)
             loss = loss + self._answering(other, self._scaled(other.paired(target)), examples, rows, drawn, lookup)
         loss = sum((each for each in (rows.loss, side_loss) if each is not None), loss)
 
-        head, tail = entity, target
-        if not self.embedding.reciprocal:
-            for_head = queries.for_head[:, None]
-            head, tail = torch.where(for_head, target, entity), torch.where(for_head, entity, target)
         if settings.relation_weight:
             relations = rows.relations
             every = model.relation(torch.arange(len(relations), device=relations.device), *model.unpack(relations))
-            others = self._scaled(model.metric.shared(model.relation_query(head, tail), every, self.half))
+            query = model.relation_query(*self._ends(queries, plain, target))  # A focused row knows the answer.
+            others = self._scaled(model.metric.shared(query, every, self.half))
             hide_targets(others, None, self.embedding.relation_ids(queries))
             loss = loss + settings.relation_weight * losses.softmax(positive, others)
         if settings.penalty_weight:
-            loss = loss + settings.penalty_weight * self._penalty(head, tail, match)
+            loss = loss + settings.penalty_weight * self._penalty(*self._ends(queries, entity, target), match)
         return loss
+
+    def _ends(self, queries: Queries, entity: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        """The head and the tail, as the relation's row sees them."""
+        if self.embedding.reciprocal:
+            return entity, target
+        for_head = queries.for_head[:, None]
+        return torch.where(for_head, target, entity), torch.where(for_head, entity, target)
 
     def _precision(self, is_network: bool, device: torch.device) -> AbstractContextManager[Any]:
         is_half = self.half and is_network
@@ -140,7 +148,7 @@ class Objective:
             return 0.5 * _squares(head, tail) + 1.5 * _squares(forward[0], model.head_query(tail, *match.relation)[0])
         if model.biases:
             head, tail = head[:, : model.dim], tail[:, : model.dim]
-        rows = model.penalised(head, tail, *match.relation)
+        rows = (match.query[0], tail) if model.penalises_query else model.penalised(head, tail, *match.relation)
         return _squares(*rows) if self.settings.penalty == "l2" else torch.stack([*map(model.cubes, rows)]).sum(0)
 
 

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from relatum.kernels.rowwise import Rule
-from relatum.models.embedding import Embedding
 
 MOMENTUM, MEMORY = 0.9, 0.999
 RATE, DECAY = 0.01, 0.05
@@ -37,7 +36,8 @@ RULES = {"adagrad": Rule(_adagrad, lazy=True), "adam": Rule(_adam, lazy=False)}
 class Optimizer:
     """The rate is a tensor on the device, so that it can change under a captured CUDA graph."""
 
-    def __init__(self, name: str, module: Embedding) -> None:
+    def __init__(self, name: str, module: nn.Module, shares: dict[Tensor, float] | None = None) -> None:
+        """`shares` are of Adagrad's rate, for the weights that do not learn at the whole of it."""
         self.name, self.rule = name, RULES[name]
         self.weights = dict(module.named_parameters())
         self.state = {
@@ -46,7 +46,7 @@ class Optimizer:
             for index in range(self.rule.states)
         }
         self.rate = next(module.parameters()).new_zeros(1)
-        self._shares = module.rate_shares() if name == "adagrad" else {}
+        self._shares = shares if shares and name == "adagrad" else {}
         self._taken: dict[Tensor, list[tuple[Tensor, Tensor]]] = {}
 
     def lookup(self, rows: Tensor, ids: Tensor) -> Tensor:

@@ -202,7 +202,7 @@ def _continued(saved: Saved, given: Settings) -> Settings:
     for name, value in given.given().items():
         if name in done and name in stored and value >= done[name]:
             changed[name] = value
-        elif value != stored.get(name, False):
+        elif value != stored.get(name, False) and not (name == "variant" and value in saved.settings.variants):
             was = f"{name}={stored[name]}" if name in stored else f"no {name}"
             raise RelatumError(f"The run was started with {was}, not {name}={value}. Leave {name} out, or start anew.")
     return replace(saved.settings, **changed)

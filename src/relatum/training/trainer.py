@@ -45,7 +45,7 @@ class Trainer:
                 self.result = Embedding.build(kind, settings, self.known, blank=True).to(device)
             self._blend(1)
         self.objective = Objective(self.embedding, graph.parts["train"], settings, device)
-        self.optimizer = Optimizer(self.chosen["optimizer"], self.embedding)
+        self.optimizer = Optimizer(self.chosen["optimizer"], self.embedding, self.embedding.rate_shares())
         self.batch_size = min(self.chosen["batch_size"], len(self.objective))
         self.step = step_for(self.objective, self.optimizer, self.batch_size)
         self.record = Record(batches=math.ceil(len(self.objective) / self.batch_size))

@@ -40,16 +40,21 @@ class Kernel:
 
     def __call__(self, count: int, *args: Tensor | np.ndarray[Any, Any] | tuple[Any, ...] | int) -> None:
         values = [_array(arg) if isinstance(arg, Tensor) else arg for arg in args]
-        kinds = tuple(getattr(value, "dtype", None) for value in values)
         with _one_at_a_time:
             tasks = self.tasks()
+            kinds = tasks > 1, *(getattr(value, "dtype", None) for value in values)
             if kinds not in self.compiled:
-                signature = numba.void(numba.int64, numba.int64, *map(_any_strides, values))
-                compile_it = numba.njit(signature, parallel=True, cache=True, nogil=True, no_cfunc_wrapper=True)
-                with _cached_for(self.sources):
-                    self.compiled[kinds] = compile_it(self.function)
+                self.compiled[kinds] = self._compile(values, parallel=tasks > 1)
             numba.set_num_threads(tasks)
             self.compiled[kinds](count, tasks, *values)
+
+    def _compile(self, values: list[Any], parallel: bool) -> Callable[..., None]:
+        """Code for one thread compiles in half the time. Numba's cache tells the two apart by the signature alone."""
+        signature = numba.void(numba.int64, numba.int64 if parallel else numba.int32, *map(_any_strides, values))
+        compile_it = numba.njit(signature, parallel=parallel, cache=True, nogil=True, no_cfunc_wrapper=True)
+        with _cached_for(self.sources):
+            compiled: Callable[..., None] = compile_it(self.function)
+        return compiled
 
 
 @contextmanager
