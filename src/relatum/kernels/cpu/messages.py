@@ -17,8 +17,8 @@ def sort_edges(index: Tensor, count: int) -> Tensor:
 def pool(formula: Formula, inputs: Inputs, rows: Inputs, weights: Tensor, into: Segments) -> Tensor:
     blocks, results = views(formula.blocks, inputs), len(formula.results)
     out = torch.empty(into.count, results * blocks[0].shape[1])
-    arguments = *blocks, *rows.values(), *out.chunk(results, 1), weights, into.order, into.bounds
-    kernels("messages", formula=formula).pool(len(weights) + into.count, *arguments)
+    arguments = *blocks, *rows.values(), *out.chunk(results, 1), weights, into.index, into.bounds
+    kernels("messages", formula=formula).pool(len(weights) + into.count, *arguments, torch.empty_like(into.index))
     return out
 
 
