@@ -35,6 +35,9 @@ def main(argv: list[str] | None = None) -> int:
     """Returns 1 if a run failed. After an interruption, the table has what is finished."""
     parser = common_arguments("encoder_table", __doc__, "all that have an encoder", ROOT / "runs/encoders")
     parser.add_argument("--workers", type=int, metavar="N", help="runs at a time; default: one for each core, or GPU")
+    parser.add_argument("--epochs", type=int, metavar="N", help="train each for so many, and not for a time")
+    parser.add_argument("--dim", type=int, metavar="N", help="default: each system's own")
+    parser.add_argument("--no-decoders", action="store_true", help="leave out the runs without an encoder")
     given = parser.parse_args(argv)
     if given.workers is not None and given.workers < 1:
         parser.error("--workers must be at least 1")
@@ -43,7 +46,8 @@ def main(argv: list[str] | None = None) -> int:
         raise relatum.RelatumError(f"{plain[0]} has no encoder. Measure it with python -m benchmarks.table.")
     device = device_named(given.device)
     planned = dict(_plan(data, names, given, device) for data in given.data)
-    jobs = dict.fromkeys(job for pairs in planned.values() for pair in pairs.values() for job in pair)
+    sides = 1 if given.no_decoders else 2
+    jobs = dict.fromkeys(job for pairs in planned.values() for pair in pairs.values() for job in pair[:sides])
     missing = [job for job in jobs if not _kept(job)]
 
     os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1"))
@@ -71,7 +75,8 @@ def _plan(data: str, names: list[str], given: argparse.Namespace, device: torch.
     sizes, jobs = trained_sizes(graph), dict[Path, Job]()
 
     def job(kind: type[ScoringModel], encoder: str | None) -> Job:
-        decoder, options = decoder_of(kind), {"time": given.time, "encoder": encoder}
+        limit = {"epochs": given.epochs} if given.epochs else {"time": given.time}
+        decoder, options = decoder_of(kind), {**limit, "dim": given.dim, "encoder": encoder}
         settings = complete(kind, Settings.of(options), sizes, len(graph.ids("valid")) > 0, device).given()
         numbers = {name: each for name in dir(kind) if isinstance(each := getattr(kind, name), int | float)}
         mark = fingerprint(repr((sorted((settings | {"model": None}).items()), numbers, device.type)))

@@ -149,7 +149,7 @@ def encoders(base: Job, choice: Choice) -> Iterator[Table]:
 
 
 def layers(base: Job, choice: Choice) -> Iterator[Table]:
-    sizes = replace(base.sizes, dim=choice.dim, seconds=base.sizes.seconds / 2)
+    sizes = replace(base.sizes, dim=choice.dim, seconds=base.sizes.seconds / 3)
     job = partial(replace(base, sizes=sizes, shares_process=True).to, "systems.relatum_encoders")
     if (listed := run(job("list_forms"))).status != "ok":
         raise SystemExit(f"The encoders cannot be listed: {listed.note}")

@@ -112,8 +112,9 @@ def conditions(data: str, results: dict[str, Json]) -> str:
     hardware = " or ".join(sorted({result["hardware"] for result in results.values()}))
     sizes = {f"{result['protocol']['triples']:,}" for result in results.values() if result["protocol"]["sample"]}
     sample = f" \\* On a sample of {' or '.join(sorted(sizes))} test triples." if sizes else ""
+    limit = f"at most {settings['time']:g} s" if settings.get("time") else f"{settings['epochs']} epochs"
     return (
-        f"- {data}: filtered test figures of each model's defaults, trained for at most {settings['time']:g} s with "
+        f"- {data}: filtered test figures of each model's defaults, trained for {limit} with "
         f"seed {settings['seed']} on {hardware}.{sample}"
     )
 

@@ -45,3 +45,9 @@ def test_a_typed_model_learns_with_the_types_of_codex(name):
     result = model.evaluate(part="valid")
     assert not model.graph.report["types"]["inferred"]
     assert result.mrr > result.baseline.mrr + 0.03
+
+
+@pytest.mark.parametrize(("name", "encoder"), [("complex", "compgcn"), ("rotate", "transgcn")])
+def test_an_encoder_on_a_sparse_graph_neither_shrinks_rows_to_zero_nor_answers_with_the_query(name, encoder):
+    model = relatum.train(find("wn18rr"), name, encoder=encoder, dim=64, epochs=1, progress=False)
+    assert model.evaluate(part="valid", sample=300).hits[1] > 0.15

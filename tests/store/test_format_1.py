@@ -13,7 +13,7 @@ import pytest
 import relatum
 
 STORED = Path(__file__).with_name("format-1")
-MODELS = ("complex", "rotate", "auto")
+MODELS = ("complex", "rotate", "auto", "compgcn")
 TRAIN = [("Zoë", "knows", "Ann"), ("Ann", "knows", "Bo"), ("Bo", "lives in", "Port, North"), ("Zoë", "lives in", "nan")]
 TEST = [("Ann", "lives in", "nan"), ("Bo", "knows", "stranger")]
 

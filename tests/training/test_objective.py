@@ -82,6 +82,16 @@ def test_typed_negatives_come_from_the_same_slot_of_the_relation():
     assert names == [{"x1", "x2"}, {"x1", "x2"}, {"q"}, {"d1", "d2"}, {"d1", "d2"}, {"p"}]
 
 
+def test_neighbours_are_the_entity_itself_and_those_that_other_relations_join_to_it():
+    facts = [("a", "r", "b"), ("a", "r", "c"), ("a", "s", "d"), ("e", "s", "a"), ("a", "s", "b"), ("e", "s", "f")]
+    graph, trainer = trainer_for(facts, sampling="shared", neighbours=256)
+    objective, first = trainer.objective, torch.zeros(100, dtype=torch.int64)
+    ids, log_weights = objective.neighbours.draw(objective.queries.rows(first), objective.targets[first])
+    mass = torch.zeros(len(graph.entities)).index_add(0, ids.flatten(), log_weights.exp().flatten()) / len(first)
+    expected = {"a": 20, "b": 0, "c": 0, "d": 1, "e": 1, "f": 0}  # b is the answer, and c is another.
+    assert dict(zip(graph.entities, mass.tolist(), strict=True)) == pytest.approx(expected, abs=0.05)
+
+
 def test_bernoulli_favours_corrupting_the_side_that_has_one_answer():
     # Three tails for each head and one head for each tail: the head is corrupted with probability 3 / (3 + 1).
     _, trainer = trainer_for([("p", "parent_of", child) for child in "abc"], sampler="bernoulli", sampling="own")
@@ -135,6 +145,7 @@ def with_its_pairs(wiring, device, move=Wiring.to):
         {"sampling": "shared"},
         {"sampling": "own", "loss": "self-adversarial"},
         {"sampler": "typed"},
+        {"sampling": "shared", "neighbours": 2},
         {"model": "r-gcn", "variant": "basis"},
     ]
     + [{"model": name} for name, kind in MODELS.items() if not kind.matrices and not kind.reads_types],
@@ -147,7 +158,8 @@ def test_a_static_step_never_reads_a_value_back(settings, monkeypatch):
         pytest.skip("Its encoder says that its shapes vary")
     monkeypatch.setattr(Wiring, "to", with_its_pairs)
     monkeypatch.setattr(torch, "autocast", lambda *args, **options: nullcontext())  # It refuses the meta device.
-    for holder in (trainer.objective, trainer.objective.negatives, trainer.optimizer):
+    holders = trainer.objective, trainer.objective.negatives, trainer.objective.neighbours, trainer.optimizer
+    for holder in (each for each in holders if each is not None):
         vars(holder).update({name: each.to("meta") for name, each in vars(holder).items() if torch.is_tensor(each)})
     objective = trainer.objective
     objective.queries, objective.negatives.device = objective.queries.to("meta"), torch.device("meta")

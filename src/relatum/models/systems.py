@@ -1,7 +1,7 @@
 """The graph neural systems. Each is an encoder, a scoring model and a recipe, under its published name."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 from relatum.features import features
 from relatum.models.base import ScoringModel
@@ -27,7 +27,9 @@ class System(ScoringModel):
     def defaults(cls, sizes: Sizes, given: Mapping[str, Any]) -> dict[str, Any]:
         """An entity is encoded once in a step however many queries need it, so a larger batch costs little more."""
         recipe = {"dim": 128, "negatives": 1024, "neighbours": 2 * sizes.is_sparse}
-        return recipe | super().defaults(sizes, given) | ({"batch_size": 2048} if sizes.facts > 50_000 else {})
+        return (
+            recipe | super().defaults(sizes, given) | ({"dim": 256, "batch_size": 2048} if sizes.facts > 50_000 else {})
+        )
 
 
 class GCN(System, DistMult):
@@ -52,6 +54,7 @@ class RGCN(System, DistMult):
     """A matrix for each relation, in blocks or from bases, and DistMult."""
 
     name, citation, family, encoder = "r-gcn", "Schlichtkrull et al. 2018", CONVOLUTIONAL, "r-gcn"
+    prefers: ClassVar = {**DistMult.prefers, "dropout": (0.0, 0.2)}
 
 
 class VRGCN(System, DistMult):

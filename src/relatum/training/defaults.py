@@ -22,6 +22,9 @@ HIDDEN_SHARE = 0.1
 ENCODED_DIM = 256
 """The widest that a model is by default when it is given a graph encoder."""
 
+ENCODED_PENALTY = 0.02
+"""The most that a penalty on encoded rows weighs. A layer can shrink all rows at once, and more takes them to zero."""
+
 
 def complete(
     kind: type[ScoringModel], settings: Settings, sizes: Sizes, can_validate: bool, device: torch.device
@@ -33,10 +36,7 @@ def complete(
     encoder = given.get("encoder", kind.encoder)
     layer = encoder_named(encoder)
     chosen = {**general, **(layer.options if layer else {}), **kind.own_settings(), **kind.defaults(sizes, given)}
-    if layer:
-        chosen["batch_size"] = min(chosen["batch_size"], max(2, int(HIDDEN_SHARE * sizes.facts)))
-    if layer and not kind.encoder:
-        chosen["dim"] = min(chosen["dim"], ENCODED_DIM)
+    chosen |= _encoded(kind, chosen, sizes) if layer else {}
     chosen |= {"dim": min(chosen["dim"], general["dim"])}
     preferred = chosen["optimizer"]
     chosen |= {**given, "model": kind.name, "encoder": encoder, "variant": _variant(kind, layer, settings)}
@@ -97,6 +97,22 @@ def _general(sizes: Sizes) -> dict[str, Any]:
         "average": True,
         "seed": 0,
     }
+
+
+def _encoded(kind: type[ScoringModel], chosen: dict[str, Any], sizes: Sizes) -> dict[str, Any]:
+    """What a graph encoder changes in a model's defaults.
+
+    In a sparse graph it makes an entity much like its few neighbours. Only a softmax with `neighbours` keeps the entity
+    from being its own first answer.
+    """
+    changes = {"batch_size": min(chosen["batch_size"], max(2, int(HIDDEN_SHARE * sizes.facts)))}
+    if not kind.encoder:
+        changes["dim"] = min(chosen["dim"], ENCODED_DIM)
+    if not kind.penalises_query:
+        changes["penalty_weight"] = min(chosen["penalty_weight"], ENCODED_PENALTY)
+    if sizes.is_sparse and chosen["loss"] in ("softmax", "self-adversarial"):
+        changes |= {"loss": "softmax", "neighbours": 2}
+    return changes
 
 
 def _sampling(given: dict[str, Any], is_small: bool) -> str:
