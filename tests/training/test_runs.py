@@ -99,14 +99,16 @@ def test_epochs_are_exact_and_ask_each_triple_both_ways():
 def test_early_stopping_returns_and_saves_the_best_check(monkeypatch, tmp_path):
     script, really, real = iter([0.2, 0.5, 0.4, 0.3]), [], Validator.mrr
     monkeypatch.setattr(Validator, "mrr", lambda self: really.append(real(self)) or next(script))
-    model = train(patience=2, check_every=1, out=tmp_path)
+    graph = relatum.read("synthetic").split()
+    data = {part: graph.triples(part) for part in ("train", "valid")}  # evaluate would filter by test facts too.
+    model = train(data, patience=2, check_every=1, out=tmp_path)
     record = model.training
     assert (record.stopped_by, record.epochs, record.valid_mrr) == ("patience", 4, 0.5)
     assert record.kept_step == 2 * record.batches
     assert len(set(really)) == 4
     for each in (model, relatum.load(tmp_path)):
         assert each.evaluate(part="valid").mrr == pytest.approx(really[1])
-        assert each.vectors().equals(train(epochs=2).vectors())
+        assert each.vectors().equals(train(data, epochs=2).vectors())
 
 
 def test_a_time_budget_becomes_a_step_count_that_repeats_the_run():

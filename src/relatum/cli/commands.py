@@ -56,9 +56,8 @@ def train(args: Namespace) -> None:
 
 def _default_out(args: Namespace) -> Path:
     """The first free folder of a numbered series; when resuming, the last that is taken."""
-    source = re.sub(r"[^\w-]+", "-", Path(args.data or args.source or "synthetic").resolve().name.split(".")[0]).strip(
-        "-"
-    )
+    place = Path(args.data or args.source or "synthetic").resolve()
+    source = re.sub(r"[^\w-]+", "-", place.name.split(".")[0]).strip("-")
     names = (Path("runs", f"{source or 'model'}{f'-{number}' if number > 1 else ''}") for number in count(1))
     last = next(names)
     if not last.exists():

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -143,9 +144,10 @@ class Web:
 def both_ways(web: Web) -> Wiring:
     """An edge from the head to the tail of each fact, and an inverse edge back."""
     (heads, relations, tails), numbers = web.facts.T, torch.arange(len(web.facts))
-    forward = torch.stack([heads, tails, relations, torch.full_like(heads, FORWARD), numbers])
-    inverse = torch.stack([tails, heads, relations + web.relations, torch.full_like(heads, INVERSE), numbers])
-    return Wiring.of(torch.cat([forward, inverse], 1), web.entities, 2 * web.relations, kinds=2)
+    forward = heads, tails, relations, torch.tensor(FORWARD), numbers
+    inverse = tails, heads, relations + web.relations, torch.tensor(INVERSE), numbers
+    columns = torch.stack(torch.broadcast_tensors(*chain(*zip(forward, inverse, strict=True)))).view(len(forward), -1)
+    return Wiring.of(columns, web.entities, 2 * web.relations, kinds=2)
 
 
 def with_loops(web: Web) -> Wiring:
