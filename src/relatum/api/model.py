@@ -18,7 +18,7 @@ from relatum.evaluation.reliability import Reliability
 from relatum.graph import reading
 from relatum.graph.graph import PARTS
 from relatum.graph.layout import Layout
-from relatum.hybrid.module import Hybrid
+from relatum.hybrid.module import Hybrid, main_embedding
 from relatum.models.scorer import Scorer
 from relatum.places import Place, as_path
 from relatum.store.folder import Writer
@@ -244,12 +244,12 @@ class Model:
         """
         if of not in ("entities", "relations"):
             raise RelatumError(f"of must be 'entities' or 'relations', but it is {of!r}.")
-        if not (embeddings := self.module.members if isinstance(self.module, Hybrid) else [self.module]):
+        if (embedding := main_embedding(self.module)) is None:
             raise RelatumError("The model rules has no vectors. Train auto or an embedding model for those.")
-        known, model = getattr(self._questions, of), embeddings[0].model
+        known, model = getattr(self._questions, of), embedding.model
         ids = torch.arange(known.trained) if names is None else known.require(listed(names))
         with torch.no_grad():
-            entities, relations = embeddings[0].eval().encoder()
+            entities, relations = embedding.eval().encoder()
             ids = ids.to(entities.device)
             blocks = (
                 model.entity_vectors(entities[ids]) if of == "entities" else model.relation_vectors(ids, relations[ids])

@@ -101,3 +101,8 @@ class RankedScorer(RowScorer):
         scores[query, lists.ids[query, place]] = shares[query, place] + need[query]
         scores[others.known] = F.softplus(others.known_scores)
         return scores
+
+
+def main_embedding(module: Hybrid | Embedding) -> Embedding | None:
+    """The one whose vectors stand for a model: the first of `auto`, and none for `rules`."""
+    return next(iter(module.members), None) if isinstance(module, Hybrid) else module

@@ -13,7 +13,7 @@ import torch
 from relatum.encoders.network import Network
 from relatum.graph.graph import Ids
 from relatum.graph.names import counted
-from relatum.hybrid.module import Hybrid
+from relatum.hybrid.module import Hybrid, main_embedding
 from relatum.rules.edges import Edges
 from relatum.rules.reasoner import Reasoner, Rules
 from relatum.tasks.attention import attended
@@ -144,8 +144,8 @@ class Explainer:
 
     @cached_property
     def likeness(self) -> Likeness:
-        embeddings = self.module.members if isinstance(self.module, Hybrid) else [self.module]
-        return by_vectors(embeddings[0]) if embeddings else by_neighbours(self.book.edges)
+        embedding = main_embedding(self.module)
+        return by_neighbours(self.book.edges) if embedding is None else by_vectors(embedding)
 
     def rules(self, relation: Given, top: int | None) -> pd.DataFrame:
         names = self.questions.relations
@@ -204,8 +204,7 @@ class Explainer:
             yield "This fact was held out: it is not among those that the model was trained on."
 
     def _unsupported(self) -> str:
-        is_rules = isinstance(self.module, Hybrid) and not self.module.members
-        source = "how often the tail occurs" if is_rules else "the embedding"
+        source = "how often the tail occurs" if main_embedding(self.module) is None else "the embedding"
         return f"No rule supports this triple. Its score rests on {source}."
 
 

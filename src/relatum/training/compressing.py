@@ -11,7 +11,7 @@ from relatum.encoders import encoder_named
 from relatum.encoders.codes import Binary
 from relatum.errors import RelatumError
 from relatum.graph.graph import Graph
-from relatum.hybrid.module import Hybrid
+from relatum.hybrid.module import main_embedding
 from relatum.models import HYBRIDS, Models, model_named
 from relatum.models.base import ScoringModel
 from relatum.models.bilinear import ComplEx
@@ -40,12 +40,9 @@ def compresses(settings: Settings, own: Models) -> bool:
 
 def embedding_of(source: Trained) -> Embedding:
     """Of `auto`, the first, as it was before it took in the held-out facts."""
-    module = source.tested or source.module
-    if not isinstance(module, Hybrid):
-        return module
-    if not module.members:
+    if (embedding := main_embedding(source.tested or source.module)) is None:
         raise RelatumError("The model rules has no vectors to compress. Give auto or an embedding model as the source.")
-    return module.members[0]
+    return embedding
 
 
 def following(source: Trained, settings: Settings, own: Models) -> Settings:
