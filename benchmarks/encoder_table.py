@@ -20,6 +20,7 @@ from relatum.encoders import NONE
 from relatum.kernels.devices import device_named
 from relatum.models import MODELS
 from relatum.models.base import ScoringModel
+from relatum.models.systems import System
 from relatum.models.vocabulary import trained_first, trained_sizes
 from relatum.settings import Settings
 from relatum.tasks.results import Json, fingerprint, kept_in
@@ -89,8 +90,8 @@ def _plan(data: str, names: list[str], given: argparse.Namespace, device: torch.
 
 
 def decoder_of(kind: type[ScoringModel]) -> type[ScoringModel]:
-    """The nearest class that has no encoder, or has code of its own."""
-    bases = (base for base in kind.__mro__ if issubclass(base, ScoringModel))
+    """The nearest class that has no encoder, or has code of its own. `System` is only a recipe."""
+    bases = (base for base in kind.__mro__ if issubclass(base, ScoringModel) and base is not System)
     return next(base for base in bases if not base.encoder or any(map(callable, vars(base).values())))
 
 

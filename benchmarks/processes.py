@@ -24,7 +24,8 @@ _shared: dict[str, ProcessPoolExecutor] = {}
 @cache
 def run(job: Job) -> Result:
     """A job that is asked for twice, as an input may be, runs once."""
-    print(job.module, job.task, job.model, *dict(job.options).values(), file=sys.stderr, flush=True)
+    words = job.module, job.task, job.model, *(each for _, each in job.options if each is not None)
+    sys.stderr.write(" ".join(map(str, words)) + "\n")  # In one piece, since jobs may start side by side.
     if any(job.module.startswith(f"systems.{library}") and not find_spec(library) for library in PEERS):
         return Result(status="not installed")
     kept = _shared.pop(job.module, None) if job.shares_process else None
