@@ -181,3 +181,10 @@ def test_the_docs_table_is_written_from_the_results(tmp_path, runs):
     assert f"| distmult | {kept['test']['mrr']:.3f} | {kept['test']['hits@10']:.3f} | 0.05 s |" in text
     assert "| rotate | not measured |" in text
     assert f"seed 0 on {kept['hardware']}. \\* On a sample of 10 test triples." in text
+
+
+def test_the_table_of_encoders_tells_the_decoders_apart(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2])
+    script = runpy.run_module("benchmarks.encoder_table")
+    found = [script["decoder_of"](script["SYSTEMS"][name]).__name__ for name in ("gcn", "gcn-vae", "sacn", "hran")]
+    assert found == ["DistMult", "DistMult", "ConvTransE", "ConvD"]

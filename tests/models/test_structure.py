@@ -215,6 +215,7 @@ def test_huge_rows_stay_inside_the_ball(name):
 @pytest.mark.parametrize(
     ("name", "stop"),
     [("transr", 7), ("conve", 7), ("hce", 7), ("transa", REVISE_EVERY - 3), ("transa", REVISE_EVERY + 3)]
+    + [("compgcn", 7), ("kbgat", 7), ("gcn-vae", 7)]
     + [("hrs", CLUSTERED_AT + offset) for offset in (-3, 0, 3)],
 )
 def test_resuming_equals_an_unbroken_run(name, stop, tmp_path):
@@ -223,3 +224,16 @@ def test_resuming_equals_an_unbroken_run(name, stop, tmp_path):
     trained(name, steps=stop, out=tmp_path, **settings)
     resumed = trained(name, steps=stop + 9, out=tmp_path, resume=True, **settings)
     torch.testing.assert_close(resumed.module.state_dict(), whole.module.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("name", ["conv-transe", "interacte", "compgcn"])
+def test_a_convolution_starts_near_the_product_of_head_and_relation(name):
+    """InteractE pairs each of the head's coordinates with another one of the relation, so all of those are alike."""
+    model = trained(name, filters=4, dropout=0, lr=0, **{"permutations": 1} if name == "interacte" else {}).module.model
+    generator = torch.Generator().manual_seed(0)
+    heads, relations = (
+        torch.randn(500, 25, generator=generator),
+        torch.randn(500, 1, generator=generator).expand(-1, 24),
+    )
+    (queries,) = model.train().query(heads, relations)
+    assert np.corrcoef(queries.detach().flatten(), (heads[:, :24] * relations).flatten())[0, 1] > 0.8
