@@ -229,7 +229,9 @@ def test_resuming_equals_an_unbroken_run(name, stop, tmp_path):
 @pytest.mark.parametrize("name", ["conv-transe", "interacte", "compgcn"])
 def test_a_convolution_starts_near_the_product_of_head_and_relation(name):
     """InteractE pairs each of the head's coordinates with another one of the relation, so all of those are alike."""
-    model = trained(name, filters=4, dropout=0, lr=0, **{"permutations": 1} if name == "interacte" else {}).module.model
+    chain, options = [(f"e{at}", "next", f"e{at + 1}") for at in range(1001)], {"filters": 4, "dropout": 0, "lr": 0}
+    options |= {"permutations": 1} if name == "interacte" else {}
+    model = trained(name, chain, None, **options).module.model
     generator = torch.Generator().manual_seed(0)
     heads, relations = (
         torch.randn(500, 25, generator=generator),

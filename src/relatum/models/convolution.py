@@ -31,8 +31,8 @@ class ImageModel(ScoringModel):
     metric = metrics.offset_dot
     biases = 1
     is_network = penalises_query = True
-    prefers: ClassVar = {"dim": 128, "negatives": 1024, "lr": 0.2, "neighbours": (0, 2), "penalty_weight": (0.07, 0.1)}
-    meeting: ClassVar[tuple[int, ...]] = ()
+    prefers: ClassVar = {"dim": 128, "negatives": 1024, "lr": 0.2, "neighbours": (0, 2)}
+    meeting: tuple[int, ...] = ()
     """Two taps of a filter, of which one always lies on the head and the other on the relation."""
     filters: int
     dropout: float
@@ -111,7 +111,6 @@ class InteractE(ImageModel):
     options: ClassVar = {"filters": 4, "permutations": 1, "dropout": 0.0}
     size = 5
     """Of a filter's side."""
-    meeting = (12, 17)
     permutations: int
     boards: Tensor
 
@@ -124,6 +123,7 @@ class InteractE(ImageModel):
         self.register_buffer("boards", boards)
         self.first = self.first_layers(self.permutations)
         self.convolution = Filters(self.filters, self.size)
+        self.meeting = () if known.sizes.is_small else (12, 17)  # With time to spare, a random start ends up better.
         self.rest = self.dense_layers(self.convolution.weight)
 
     def maps(self, pairs: Tensor) -> Tensor:

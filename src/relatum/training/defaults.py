@@ -33,6 +33,8 @@ def complete(
     given, general = settings.given(), _general(sizes)
     if not hasattr(kind, "relation_query"):
         general["relation_weight"] = 0.0
+    if kind.penalises_query:  # Two rows are held down, not three.
+        general["penalty_weight"] = round(min(0.1, 1.15 * general["penalty_weight"]), 2)
     encoder = given.get("encoder", kind.encoder)
     layer = encoder_named(encoder)
     chosen = {**general, **(layer.options if layer else {}), **kind.own_settings(), **kind.defaults(sizes, given)}
