@@ -72,9 +72,9 @@ class ImageModel(ScoringModel):
         taps[: len(SIGNS), self.meeting] = torch.tensor(SIGNS)
         responses = self.maps(torch.eye(2 * self.dim)).flatten(2)
         of_head, of_relation = responses.unflatten(1, (-1, self.filters)).chunk(2)
-        weight = of_head * of_relation.sum(0)
+        weight: Tensor = of_head * of_relation.sum(0)
         weight[:, :, len(SIGNS) :] = 0
-        return weight.flatten(1) * (STEADY / weight.flatten(1).norm(dim=1).mean())
+        return weight.flatten(1).mul(STEADY / weight.flatten(1).norm(dim=1).mean())
 
     def query(self, head: Tensor, relation: Tensor) -> Parts:
         return (self.rest(self.maps(torch.cat([self.unbiased(head)[0], relation], 1))).float(),)
