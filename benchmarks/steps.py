@@ -42,7 +42,7 @@ def time_steps(job: Job, step: Callable[[], object], patience: float = math.inf)
     if first > patience:
         return Result({"step_seconds": first, "steps": 1}, "its first step at full size")
     least, times = 1 if first > SLOW else 2, []
-    while len(times) < least or sum(times) < 3 * job.sizes.seconds:
+    while len(times) < least or sum(times) < job.sizes.seconds:
         times.append(timed(job.device, step)[1])
     return Result({"step_seconds": statistics.median(times), "steps": len(times)})
 

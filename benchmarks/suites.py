@@ -130,7 +130,8 @@ def encoders(base: Job, choice: Choice) -> Iterator[Table]:
         (f"{drawn:,} shared negatives", drawn, "PyTorch Geometric, and relatum on a CPU, encode only the rows in use"),
         ("all entities", 0, "Every system encodes the whole graph"),
     ):
-        job, rows = replace(base, sizes=replace(base.sizes, dim=choice.dim, negatives=negatives)), []
+        sizes = replace(base.sizes, dim=choice.dim, negatives=negatives, seconds=3 * base.sizes.seconds)
+        job, rows = replace(base, sizes=sizes), []
         for (name, variant), work in ENCODERS.items():
             step = partial(job.to, task="encoder_step", model=name, variant=variant)
             rows += [Row(work, SYSTEMS[each], step(f"systems.{each}_encoders")) for each in ("relatum", "pykeen")]
@@ -149,7 +150,7 @@ def encoders(base: Job, choice: Choice) -> Iterator[Table]:
 
 
 def layers(base: Job, choice: Choice) -> Iterator[Table]:
-    sizes = replace(base.sizes, dim=choice.dim, seconds=base.sizes.seconds / 3)
+    sizes = replace(base.sizes, dim=choice.dim)
     job = partial(replace(base, sizes=sizes, shares_process=True).to, "systems.relatum_encoders")
     if (listed := run(job("list_forms"))).status != "ok":
         raise SystemExit(f"The encoders cannot be listed: {listed.note}")

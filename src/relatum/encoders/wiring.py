@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -144,9 +143,9 @@ class Web:
 def both_ways(web: Web) -> Wiring:
     """An edge from the head to the tail of each fact, and an inverse edge back."""
     (heads, relations, tails), numbers = web.facts.T, torch.arange(len(web.facts))
-    forward = heads, tails, relations, torch.tensor(FORWARD), numbers
-    inverse = tails, heads, relations + web.relations, torch.tensor(INVERSE), numbers
-    columns = torch.stack(torch.broadcast_tensors(*chain(*zip(forward, inverse, strict=True)))).view(len(forward), -1)
+    forward = [heads, tails, relations, torch.full_like(heads, FORWARD), numbers]
+    inverse = [tails, heads, relations + web.relations, torch.full_like(heads, INVERSE), numbers]
+    columns = torch.cat([torch.stack(forward), torch.stack(inverse)], 1)  # The halves are freed before the sort.
     return Wiring.of(columns, web.entities, 2 * web.relations, kinds=2)
 
 

@@ -89,9 +89,6 @@ class Backend(Protocol):
     def softmax(self, scores: Tensor, totals: Tensor, scales: Tensor) -> Tensor:
         """`exp(scores - totals) * scales`, with a total and a scale for each row, in the type of the scores."""
 
-    def sort_edges(self, index: Tensor, count: int) -> Tensor:
-        """What sorts the edges, stably, by an index that is below `count`."""
-
     def pool(self, formula: Formula, inputs: Inputs, rows: Inputs, weights: Tensor, into: "Segments") -> Tensor:
         """For each segment, the weighted sum over its edges of the formula's results, side by side.
 

@@ -20,7 +20,7 @@ class Segments:
         """The edges of the first segment, then those of the second, and so on."""
         if self.is_sorted:
             return torch.arange(len(self.index), device=self.index.device)
-        return backend_for(self.index).sort_edges(self.index, self.count)
+        return self.index.argsort(stable=True)
 
     @cached_property
     def bounds(self) -> Tensor:

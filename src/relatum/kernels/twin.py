@@ -143,10 +143,6 @@ def softmax(scores: Tensor, totals: Tensor, scales: Tensor) -> Tensor:
     return ((scores.float() - totals[:, None]).exp() * scales[:, None]).to(scores.dtype)
 
 
-def sort_edges(index: Tensor, count: int) -> Tensor:
-    return index.argsort(stable=True)
-
-
 def _edge_values(formula: Formula, inputs: Inputs, rows: Inputs) -> Iterator[tuple[slice, Tensor]]:
     for some in _slices(len(next(iter(rows.values()))), max(each.shape[1] for each in inputs.values())):
         read = {name: inputs[name][index[some]] for name, index in rows.items()}

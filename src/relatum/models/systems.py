@@ -27,9 +27,8 @@ class System(ScoringModel):
     def defaults(cls, sizes: Sizes, given: Mapping[str, Any]) -> dict[str, Any]:
         """An entity is encoded once in a step however many queries need it, so a larger batch costs little more."""
         recipe = {"dim": 128, "negatives": 1024, "neighbours": 2 * sizes.is_sparse}
-        return (
-            recipe | super().defaults(sizes, given) | ({"dim": 256, "batch_size": 2048} if sizes.facts > 50_000 else {})
-        )
+        large = {"dim": 256, "batch_size": 2048} if sizes.facts > 50_000 else {}
+        return recipe | super().defaults(sizes, given) | large
 
 
 class GCN(System, DistMult):

@@ -33,7 +33,7 @@ def complete(
     given, general = settings.given(), _general(sizes)
     if not hasattr(kind, "relation_query"):
         general["relation_weight"] = 0.0
-    if kind.penalises_query:  # Two rows are held down, not three.
+    if kind.penalises_query:  # The factor gives the 0.07 that was chosen on FB15k-237's validation part.
         general["penalty_weight"] = round(min(0.1, 1.15 * general["penalty_weight"]), 2)
     encoder = given.get("encoder", kind.encoder)
     layer = encoder_named(encoder)

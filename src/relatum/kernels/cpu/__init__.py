@@ -11,13 +11,13 @@ from torch import Tensor
 from relatum.kernels.backend import FLOOR, Best, Standing, joint_shape, views
 from relatum.kernels.cpu.lanes import WIDTH
 from relatum.kernels.cpu.launch import kernels
-from relatum.kernels.cpu.messages import edge_sums, pool, segment_softmax, sort_edges
+from relatum.kernels.cpu.messages import edge_sums, pool, segment_softmax
 from relatum.kernels.lists import Lists
 from relatum.kernels.plan import Inputs, Plan, Term, readable
 from relatum.kernels.symbols import Formula
 from relatum.kernels.twin import segment_sums
 
-__all__ = ["edge_sums", "pool", "segment_softmax", "segment_sums", "sort_edges"]
+__all__ = ["edge_sums", "pool", "segment_softmax", "segment_sums"]
 
 LONGEST_TOP = 512
 

@@ -10,10 +10,6 @@ from relatum.kernels.segments import Segments
 from relatum.kernels.symbols import Formula
 
 
-def sort_edges(index: Tensor, count: int) -> Tensor:
-    return torch.from_numpy(kernels("segments").counting_sort(index.numpy(), count))
-
-
 def pool(formula: Formula, inputs: Inputs, rows: Inputs, weights: Tensor, into: Segments) -> Tensor:
     blocks, results = views(formula.blocks, inputs), len(formula.results)
     out = torch.empty(into.count, results * blocks[0].shape[1])

@@ -15,7 +15,7 @@ from relatum.kernels.gpu.messages import edge_sums, pool, segment_softmax, segme
 from relatum.kernels.gpu.tiles import all_scores, prepare, rank, top
 from relatum.kernels.plan import Inputs, Term, readable
 from relatum.kernels.symbols import Formula
-from relatum.kernels.twin import products, products_gradient, sort_edges
+from relatum.kernels.twin import products, products_gradient
 
 __all__ = [
     "apply",
@@ -31,7 +31,6 @@ __all__ = [
     "segment_softmax",
     "segment_sums",
     "softmax",
-    "sort_edges",
     "sums",
     "top",
     "update",
